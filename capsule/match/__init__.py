@@ -1,0 +1,1 @@
+"""Distance matching, as plain functions on arrays."""

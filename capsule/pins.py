@@ -1,0 +1,58 @@
+"""A file's identity, and ways to load a file that check the very bytes that they hand on."""
+
+import hashlib
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from capsule.errors import InputError, PinError
+
+
+class Strict(BaseModel):
+    """Base of everything read from a manifest or a lock: a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Pin(Strict):
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    size: int = Field(ge=0)
+
+    @classmethod
+    def of_bytes(cls, data: bytes) -> Self:
+        return cls(sha256=hashlib.sha256(data).hexdigest(), size=len(data))
+
+    @classmethod
+    def of_file(cls, path: Path) -> Self:
+        with path.open("rb") as file:
+            return cls(sha256=hashlib.file_digest(file, "sha256").hexdigest(), size=file.tell())
+
+    def __str__(self) -> str:
+        return f"SHA-256 {self.sha256} ({self.size:,} bytes)"
+
+    def require(self, found: "Pin", name: str, advice: str) -> None:
+        if (found.sha256, found.size) != (self.sha256, self.size):
+            raise PinError(
+                f"{name} is not the pinned file.\n  expected {self}\n  found    {found}\n{advice}"
+            )
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+class PinnedFile(Strict):
+    """A user's input file. Reading it once and parsing those bytes leaves no gap after the check."""
+
+    path: Path
+    pin: Pin
+
+    def read(self) -> bytes:
+        data = read_file(self.path)
+        advice = "Restore the file, or run `capsule lock` on the study if the change is meant."
+        self.pin.require(Pin.of_bytes(data), str(self.path), advice)
+        return data

@@ -1,0 +1,1 @@
+"""Writing records, and saying what they hold."""

@@ -1,0 +1,1 @@
+"""A study on disk: its manifest, items, input files and locks."""
