@@ -18,3 +18,14 @@ def words(seed: int, purpose: str, index: int, count: int) -> NDArray[np.uint64]
 def shuffle(seed: int, purpose: str, index: int, count: int) -> NDArray[np.intp]:
     """0 .. count - 1 in the order of their words."""
     return np.argsort(words(seed, purpose, index, count), kind="stable")
+
+
+def uniform(seed: int, purpose: str, index: int, count: int) -> NDArray[np.float64]:
+    """Numbers in [0, 1), from each word's top 53 bits."""
+    return (words(seed, purpose, index, count) >> np.uint64(11)) * 2.0**-53
+
+
+def normal(seed: int, purpose: str, index: int, count: int) -> NDArray[np.float64]:
+    """Standard normal numbers by Box and Muller's transform, each from two uniform ones."""
+    radius, angle = uniform(seed, purpose, index, 2 * count).reshape(count, 2).T
+    return np.sqrt(-2 * np.log1p(-radius)) * np.cos(2 * np.pi * angle)
