@@ -1,0 +1,76 @@
+"""The command line: `replay verify [RECORD ...] [--expect DIGEST] [--json] [--brief]`."""
+
+import argparse
+import io
+import os
+import re
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from replay.display import closing_text, json_text, record_text
+from replay.errors import CannotCheck
+from replay.verify import COULD_NOT_CHECK, Outcome, overall, verify
+
+BUNDLED = Path(__file__).resolve().parent.parent / "features"
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A record's text need not fit this terminal.
+    try:
+        sys.exit(_run(options))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # Python flushes once more as it ends, which would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(COULD_NOT_CHECK)
+
+
+def _run(options: argparse.Namespace) -> int:
+    bundled = not options.records
+    locations = options.records or [_shortened(path) for path in sorted(BUNDLED.glob("*/reference"))]
+    absent = CannotCheck("no record", "features/*/reference", "this copy of replay has no bundled records")
+    checks = (verify(location, options.expect) for location in locations)
+    outcomes = []
+    for outcome in checks if locations else [Outcome(str(BUNDLED), error=absent)]:
+        outcomes.append(outcome)
+        if not options.json:
+            print(record_text(outcome, options.brief), flush=True)
+    print((json_text if options.json else closing_text)(outcomes, bundled), flush=True)
+    return overall(outcomes)
+
+
+def _shortened(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _digest(text: str) -> str:
+    digest = text.strip().lower().removeprefix("sha256:")
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise argparse.ArgumentTypeError("a digest is 64 hex digits")
+    return digest
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="replay", description="Check records of Rosetta Capsule.")
+    command = parser.add_subparsers(dest="command", required=True).add_parser(
+        "verify",
+        help="recompute every number in a record",
+        description="Recompute every number in each record, and compare it with what the record reports.",
+        epilog="Exit codes: 0, agrees; 1, disagrees; 2, could not check.",
+    )
+    add = command.add_argument
+    add(
+        "records",
+        nargs="*",
+        type=Path,
+        metavar="RECORD",
+        help="a folder or zip (default: the bundled records)",
+    )
+    add("--expect", type=_digest, metavar="DIGEST", help="the digest that the record must have")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--brief", action="store_true", help="leave out the table and the verdict")
+    return parser

@@ -1,0 +1,118 @@
+"""Outcomes as text or JSON. Whatever came from a record is made harmless to a terminal here."""
+
+import json
+import textwrap
+from typing import Any
+
+from replay.verify import AGREES, DISAGREES, Outcome, overall
+
+WIDTH = 99
+LONGEST_MESSAGE = 5_000
+STATUSES = ("agrees", "disagrees", "could not check")  # By exit code.
+NOT_PROVED = (
+    "that the features came from the named encoders or files, or belong to the named items",
+    "when the items were captured, or what the encoders were trained on",
+    "anything in environment.json",
+    "that the record was not rewritten consistently: only --expect DIGEST or a rerun catches that",
+)
+OWN_RECORD = """\
+To check a record of your own, a folder or a zip, use one of:
+  make replay RECORD=path
+  python -m replay verify path
+  docker run --rm --network none -v /path/to/record:/record:ro replay verify /record"""
+
+
+def harmless(text: str) -> str:
+    """Escape control characters, line breaks and direction marks, and cut off what would flood the screen."""
+    if len(text) > LONGEST_MESSAGE:
+        text = text[:LONGEST_MESSAGE] + "..."
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def record_text(outcome: Outcome, brief: bool) -> str:
+    path = harmless(outcome.path)
+    lines = [
+        f"Record {path}" if outcome.study is None else f"Record {harmless(outcome.study[:100])} ({path})"
+    ]
+    if outcome.digest:
+        lines.append(f"Digest {outcome.digest}")
+    if findings := outcome.findings:
+        if not brief:
+            lines += ["", *table_lines(findings.table), ""]
+        agreement = "; the record agrees." if outcome.error is None else "."
+        lines.append(harmless(findings.coverage) + agreement)
+        if not brief:
+            lines += textwrap.wrap(f"Verdict: {harmless(findings.verdict)}", WIDTH)
+    if outcome.error:
+        lines.append(f"{STATUSES[outcome.exit_code].upper()}. {harmless(str(outcome.error))}")
+    return "\n".join(lines) + "\n"
+
+
+def table_lines(table: list[list[str]]) -> list[str]:
+    """The first and last columns are words, and the rest figures. A long name gets a line to itself."""
+    rows = [[harmless(entry) for entry in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    room = WIDTH - 2 - sum(width + 2 for width in widths[1:])
+    name_width = max((len(row[0]) for row in rows if len(row[0]) <= room), default=0)
+    lines = []
+    for name, *figures, last in rows:
+        if len(name) > name_width:
+            lines.append(f"  {name}")
+            name = ""
+        aligned = map(str.rjust, figures, widths[1:])
+        lines.append("  ".join(["", name.ljust(name_width), *aligned, last]).rstrip())
+    return lines
+
+
+def not_proved(outcomes: list[Outcome]) -> list[str]:
+    further = [claim for outcome in outcomes if outcome.findings for claim in outcome.findings.not_proved]
+    return list(dict.fromkeys([*NOT_PROVED, *further]))
+
+
+def closing_text(outcomes: list[Outcome], bundled: bool) -> str:
+    paragraphs = []
+    if any(outcome.findings for outcome in outcomes):
+        claims = [
+            textwrap.fill(claim, WIDTH, initial_indent="  - ", subsequent_indent="    ")
+            for claim in not_proved(outcomes)
+        ]
+        paragraphs.append("\n".join(["Replay did not prove:", *claims]))
+    if bundled:
+        checked = "Checked the bundled records. " if any(outcome.digest for outcome in outcomes) else ""
+        paragraphs.append(checked + OWN_RECORD)
+    codes = [outcome.exit_code for outcome in outcomes]
+    agreeing, disagreeing = codes.count(AGREES), codes.count(DISAGREES)
+    tally = f"Records that agree: {agreeing} of {len(codes)}."
+    if disagreeing:
+        tally += f" Disagree: {disagreeing}."
+    if unchecked := len(codes) - agreeing - disagreeing:
+        tally += f" Could not be checked: {unchecked}."
+    return "\n\n".join([*paragraphs, tally])
+
+
+def json_text(outcomes: list[Outcome], bundled: bool) -> str:
+    code = overall(outcomes)
+    report = {
+        "status": STATUSES[code],
+        "exit_code": code,
+        "bundled": bundled,
+        "records": [_record_json(outcome) for outcome in outcomes],
+        "not_proved": not_proved(outcomes),
+    }
+    return json.dumps(report, indent=2)  # Escapes everything but printable ASCII.
+
+
+def _record_json(outcome: Outcome) -> dict[str, Any]:
+    findings, error = outcome.findings, outcome.error
+    return {
+        "path": outcome.path,
+        "study": outcome.study,
+        "analysis": outcome.analysis,
+        "digest": outcome.digest,
+        "status": STATUSES[outcome.exit_code],
+        "error": error and {"check": error.check, "where": error.where, "problem": error.problem},
+        "coverage": findings and findings.coverage,
+        "verdict": findings and findings.verdict,
+        "summary": findings and findings.summary,
+        "cells": findings and findings.cells,
+    }

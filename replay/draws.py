@@ -1,0 +1,15 @@
+"""The hash streams from which every draw comes."""
+
+from hashlib import shake_256
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def stream(seed: int, purpose: str, index: int, words: int) -> NDArray[np.uint64]:
+    text = f"rosetta-capsule|{seed}|{purpose}|{index}"
+    return np.frombuffer(shake_256(text.encode()).digest(8 * words), "<u8")
+
+
+def shuffle(n: int, seed: int, purpose: str, index: int = 0) -> NDArray[np.intp]:
+    return np.argsort(stream(seed, purpose, index, n), kind="stable")

@@ -1,0 +1,75 @@
+"""The manifest: its format, its views and the cells that it prescribes."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from replay.errors import CannotCheck, quote
+from replay.shapes import conform, require
+
+FORMAT = 1
+MOST_CELLS = 10_000
+SIDES = ("x", "y")
+WHERE = "manifest.json"
+VIEW_NAME = re.compile(r"[a-z0-9]+([-_.][a-z0-9]+)*")
+VIEWS = {
+    "encoder": {"encoder": object},
+    "features": {"features": str, "key?": str},
+    "distances": {"distances": str, "key?": str},
+}
+MANIFEST = {
+    "format": (FORMAT,),
+    "name": str,
+    "title": str,
+    "credit": str,
+    "analysis": str,
+    "seeds": [int],
+    "paired": bool,
+    "items": {"thumbnails": bool, "table?": str, "pictures?": str},
+    "x": dict,
+    "y": dict,
+}
+
+
+def analysis_name(manifest: Any) -> str:
+    """Read before anything else, since what is newer than this replayer must not be called malformed."""
+    conform(manifest, dict, WHERE)
+    version = manifest.get("format")
+    if type(version) is int and version > FORMAT:
+        problem = f"this replayer knows format {FORMAT}, not {quote(version)}; get a newer one"
+        raise CannotCheck("format", WHERE, problem)
+    conform(manifest.get("analysis"), str, f"{WHERE}, analysis")
+    return manifest["analysis"]
+
+
+def check_manifest(manifest: dict[str, Any]) -> None:
+    conform(manifest, MANIFEST | {manifest["analysis"]: dict}, WHERE)
+    seeds = manifest["seeds"]
+    valid = 0 < len(seeds) == len(set(seeds)) and all(0 <= seed < 2**63 for seed in seeds)
+    require(valid, "form", f"{WHERE}, seeds", "one or more distinct integers from 0 to 2^63 - 1", seeds)
+    cells = len(manifest["x"]) * len(manifest["y"]) * len(seeds)
+    if cells > MOST_CELLS:
+        raise CannotCheck("limit", WHERE, f"expected at most {MOST_CELLS:,} cells, found {cells:,}")
+    for side in SIDES:
+        require(manifest[side], "form", f"{WHERE}, {side}", "one or more views", manifest[side])
+        for name, view in manifest[side].items():
+            conform(name, VIEW_NAME, f"{WHERE}, {side}")
+            where = f"{WHERE}, {side}, {name}"
+            conform(view, dict, where)
+            conform(view, next((VIEWS[kind] for kind in VIEWS if kind in view), VIEWS["encoder"]), where)
+            if "encoder" in view:
+                require(type(view["encoder"]) in (str, dict), "form", where, "a name or an object", view)
+
+
+def views(manifest: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """The side, name and value of every view."""
+    return ((side, name, view) for side in SIDES for name, view in manifest[side].items())
+
+
+def prescribed_cells(manifest: dict[str, Any]) -> list[dict[str, Any]]:
+    seeds = manifest["seeds"]
+    return [
+        {"name": f"{x}__{y}" + (f"__seed{seed}" if len(seeds) > 1 else ""), "x": x, "y": y, "seed": seed}
+        for x, y, seed in product(manifest["x"], manifest["y"], seeds)
+    ]

@@ -1,0 +1,86 @@
+"""Counts over all assignments, with every threshold moved down and up by the rounding band."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from replay.match.enumeration import Block, Enumeration
+from replay.match.fields import Rows
+
+
+@dataclass
+class Optima:
+    """The assignments that cost at most `threshold`, gathered block by block."""
+
+    threshold: float
+    count: int = 0
+    first: tuple[int, ...] | None = None  # In lexicographic order.
+    next_cost: float = math.inf  # The cheapest that is not among them.
+    correct_min: float = math.inf
+    correct_max: float = -math.inf
+    correct_total: int = 0
+
+    def add(self, block: Block, truth: Rows | None) -> None:
+        inside = block.costs <= self.threshold
+        count = int(np.count_nonzero(inside))
+        if count < inside.size:
+            self.next_cost = min(self.next_cost, float(np.where(inside, np.inf, block.costs).min()))
+        if not count:
+            return
+        self.count += count
+        head = inside.any(axis=0).argmax()
+        first = (*block.heads[head].tolist(), *block.tails[inside[:, head].argmax()].tolist())
+        self.first = min(first, self.first or first)
+        if truth is not None:
+            split = block.heads.shape[1]
+            in_tail = (block.tails == truth[split:]).sum(axis=1, dtype=np.int8)
+            in_head = (block.heads == truth[:split]).sum(axis=1, dtype=np.int8)
+            correct = np.add.outer(in_tail, in_head)[inside]
+            self.correct_min = min(self.correct_min, int(correct.min()))
+            self.correct_max = max(self.correct_max, int(correct.max()))
+            self.correct_total += int(correct.sum(dtype=np.int32))
+
+
+@dataclass(frozen=True)
+class Census:
+    assignments: int  # How many costs were computed.
+    best_cost: float
+    narrow: Optima
+    wide: Optima
+    truth_cost: float  # This and the ranks mean nothing without a truth.
+    truth_rank: tuple[int, int]
+    truth_rank_high: tuple[int, int]
+
+
+def take_census(enumeration: Enumeration, truth: Rows | None, tolerance: float, band: float) -> Census:
+    """One pass finds the minimum and the ranks. A second revisits only the blocks that hold an optimum."""
+    truth_cost = math.nan if truth is None else enumeration.cost(truth)
+    # A cost is below a threshold when it is at most the float just before that.
+    limits = [math.nextafter(truth_cost - tolerance + shift, -math.inf) for shift in (-band, band)]
+    limits += [truth_cost + tolerance + shift for shift in (-band, band)]
+    # The truth is the 1 that starts each rank, so it is taken out of any count that would include it.
+    ranks = [1 - (truth_cost <= limit) for limit in limits]
+    assignments, minima = 0, {}
+    for tail_set in enumeration.tail_sets():
+        costs = enumeration.block(tail_set).costs
+        assignments += costs.size
+        minima[tail_set] = float(costs.min())
+        for index, limit in enumerate(limits):
+            if minima[tail_set] <= limit:
+                ranks[index] += int(np.count_nonzero(costs <= limit))
+
+    best_cost = min(minima.values())
+    narrow, wide = Optima(best_cost + tolerance - band), Optima(best_cost + tolerance + band)
+    for tail_set, minimum in minima.items():
+        block = enumeration.block(tail_set) if minimum <= wide.threshold else None
+        for optima in (narrow, wide):
+            if block:
+                optima.add(block, truth)
+            else:
+                optima.next_cost = min(optima.next_cost, minimum)
+    if wide.count == 1:  # Some assignment is an optimum, however wide the band.
+        narrow = wide
+    return Census(
+        assignments, best_cost, narrow, wide, truth_cost, (ranks[0], ranks[1]), (ranks[2], ranks[3])
+    )

@@ -1,0 +1,74 @@
+"""The costs of all n! assignments, a block at a time.
+
+An assignment is a head and a tail, its last six positions. A block holds the assignments whose tails use
+one set of rows. Within it, a walk down the tree of tails adds one position at a time to all heads at once.
+Costs are only ever sums of squared differences: no square is expanded, so nothing cancels.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, permutations
+
+import numpy as np
+
+from replay.match.fields import Floats, Rows
+
+TAIL = 6  # At n = 12 a block is then 720 x 720 costs, or 4 MB.
+
+
+@cache
+def orders(n: int) -> Rows:
+    """The n! permutations of n, in lexicographic order."""
+    return np.array(list(permutations(range(n))), dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class Block:
+    """`costs[t, h]` is that of `heads[h]` followed by `tails[t]`. Both are in lexicographic order."""
+
+    heads: Rows
+    tails: Rows
+    costs: Floats
+
+
+class Enumeration:
+    def __init__(self, a: Floats, b: Floats) -> None:
+        self.n = len(a)
+        self.split = max(self.n - TAIL, 0)
+        # terms[i, j, r, s] is what the pair i < j costs when i has row r and j has row s.
+        self._terms = np.subtract.outer(a, b) ** 2 / math.comb(self.n, 2)
+
+    def tail_sets(self) -> Iterator[tuple[int, ...]]:
+        return combinations(range(self.n), self.n - self.split)
+
+    def costs_within(self, parts: Rows, start: int = 0) -> Floats:
+        """The cost of the pairs inside each part, which fills the positions from `start` on."""
+        costs = np.zeros(len(parts))
+        for i, j in combinations(range(parts.shape[1]), 2):
+            costs += self._terms[start + i, start + j][parts[:, i], parts[:, j]]
+        return costs
+
+    def block(self, tail_set: tuple[int, ...]) -> Block:
+        rows, length = np.array(tail_set), len(tail_set)
+        others = np.array([row for row in range(self.n) if row not in tail_set], dtype=np.intp)
+        heads, tails = others[orders(self.split)], rows[orders(length)]
+        # across[k, r, h] is the cost between head h and the tail's position k, when that has rows[r].
+        across = np.zeros((length, length, len(heads)))
+        for i in range(self.split):
+            across += self._terms[i, self.split :][:, rows].take(heads[:, i], axis=2)
+        costs = self.costs_within(heads)[np.newaxis]
+        for depth in range(length):
+            branches = orders(length)[:: math.factorial(length - depth - 1), depth]
+            grown = across[depth].take(branches.reshape(len(costs), -1), axis=0)
+            grown += costs[:, np.newaxis]
+            costs = grown.reshape(len(branches), len(heads))
+        costs += self.costs_within(tails, self.split)[:, np.newaxis]
+        return Block(heads, tails, costs)
+
+    def cost(self, assignment: Rows) -> float:
+        """One cost, to the last bit as its block has it, so that it compares equal to itself."""
+        head, tail = assignment[: self.split], assignment[self.split :]
+        block = self.block(tuple(sorted(tail.tolist())))
+        return block.costs[(block.tails == tail).all(axis=1), (block.heads == head).all(axis=1)].item()

@@ -1,0 +1,154 @@
+"""What every record holds, whatever its analysis. There is no I/O here: files are a mapping to bytes.
+
+Invariants of a `Record`:
+- the manifest, the items and the locks are well formed, and pin one another;
+- every view has a finite array with one row for each item;
+- the results have exactly the manifest's cells, in order.
+
+`check_record` adds: the analysis agrees with every reported number, and every file has a purpose.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from numpy.typing import NDArray
+
+from replay.analyses import Findings, load_analysis
+from replay.decoding import decode_array, decode_json
+from replay.errors import Disagreement, differences
+from replay.manifest import FORMAT, SIDES, analysis_name, check_manifest, prescribed_cells, views
+from replay.shapes import agree, agree_keys, conform, require, require_keys
+
+PIN = {"sha256": re.compile("[0-9a-f]{64}"), "size": int}
+COLUMNS = {"id": [str], "pictures?": [[{"file": str, "seconds?": float}]], "texts?": [[str]]}
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    x: str
+    y: str
+    seed: int
+    error: str | None  # None unless the cell failed.
+    reported: dict[str, Any]  # The analysis's own keys, not yet checked.
+
+
+class Record:
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = files
+        self._unused = set(files)
+        self.manifest: dict[str, Any] = self._json("manifest.json")
+        self.analysis = load_analysis(analysis_name(self.manifest))
+        check_manifest(self.manifest)
+        self.settings: dict[str, Any] = self.manifest[self.manifest["analysis"]]
+        self.items: dict[str, dict[str, list[Any]]] = self._json("items.json")
+        self._check_items()
+        self._check_protocol_lock()
+        self._check_items_lock()
+        self._check_features()
+        conform(self._json("environment.json"), dict, "environment.json")
+        results = self._json("results.json")
+        self.cells = self._read_cells(results)
+        self.summary: dict[str, Any] = results["summary"]
+
+    def features(self, side: str, view: str) -> NDArray[Any]:
+        return self._array(f"features/{side}/{view}.npy")
+
+    def witness(self, cell: Cell, name: str) -> NDArray[Any]:
+        return self._array(f"witnesses/{cell.name}/{name}.npy")
+
+    def check_nothing_is_left(self) -> None:
+        if self.manifest["items"]["thumbnails"]:
+            for side in SIDES:
+                self._unused -= {f"thumbnails/{side}/{row}.jpg" for row in range(len(self.items[side]["id"]))}
+        if self._unused:
+            raise Disagreement("files", "the record", differences(extra=self._unused))
+
+    def _read(self, path: str) -> bytes:
+        if path not in self._files:
+            raise Disagreement("files", "the record", differences(missing=[path]))
+        self._unused.discard(path)
+        return self._files[path]
+
+    def _json(self, path: str) -> Any:
+        return decode_json(self._read(path), path)
+
+    def _array(self, path: str) -> NDArray[Any]:
+        return decode_array(self._read(path), path)
+
+    def _check_items(self) -> None:
+        conform(self.items, dict.fromkeys(SIDES, COLUMNS | self.analysis.COLUMNS), "items.json")
+        for side, columns in self.items.items():
+            rows, distinct = len(columns["id"]), len(set(columns["id"]))
+            require(distinct == rows, "items", f"items.json, {side}", f"{rows} distinct ids", distinct)
+            for name, column in columns.items():
+                where = f"items.json, {side}, {name}"
+                require(len(column) == rows, "items", where, f"{rows} entries", len(column))
+
+    def _check_pin(self, pin: Any, path: str, lock: str) -> None:
+        content = self._read(path)
+        agree(pin["sha256"], sha256(content).hexdigest(), "lock", f"{lock}, the hash of {path}")
+        agree(pin["size"], len(content), "lock", f"{lock}, the size of {path}")
+
+    def _check_protocol_lock(self) -> None:
+        path = "protocol.lock.json"
+        lock = self._json(path)
+        encoders = {f"{side}/{name}": dict for side, name, view in views(self.manifest) if "encoder" in view}
+        conform(lock, {"format": (FORMAT,), "manifest": PIN, "encoders": encoders}, path)
+        self._check_pin(lock["manifest"], "manifest.json", path)
+
+    def _check_items_lock(self) -> None:
+        path = "items.lock.json"
+        lock = self._json(path)
+        conform(lock, {"format": (FORMAT,), "items": PIN, "files": dict}, path)
+        self._check_pin(lock["items"], "items.json", path)
+        inputs = {self.manifest["items"].get("table")}
+        inputs |= {view.get("features", view.get("distances")) for _, _, view in views(self.manifest)}
+        for columns in self.items.values():
+            inputs |= {picture["file"] for pictures in columns.get("pictures", []) for picture in pictures}
+        require_keys(lock["files"], inputs - {None}, f"{path}, files")
+        for name, pin in lock["files"].items():
+            conform(pin, PIN, f"{path}, files, {name}")
+            require(pin["size"] >= 0, "form", f"{path}, files, {name}", "a size in bytes", pin["size"])
+
+    def _check_features(self) -> None:
+        for side, name, view in views(self.manifest):
+            array, rows = self.features(side, name), len(self.items[side]["id"])
+            where = f"features/{side}/{name}.npy"
+            conform(array.dtype.name, ("float32", "float64"), where)
+            if "distances" in view:
+                require(
+                    array.shape == (rows, rows), "array", where, f"{rows} x {rows} distances", array.shape
+                )
+            else:
+                fits = array.ndim == 2 and array.shape[0] == rows and array.shape[1] > 0
+                require(fits, "array", where, f"{rows} rows of one or more features", array.shape)
+
+    def _read_cells(self, results: Any) -> list[Cell]:
+        study, analysis = self.manifest["name"], self.manifest["analysis"]
+        shape = {"format": (FORMAT,), "study": (study,), "analysis": (analysis,), "cells": [dict]}
+        conform(results, shape | {"summary": dict}, "results.json")
+        prescribed, found = prescribed_cells(self.manifest), results["cells"]
+        if len(found) != len(prescribed):
+            missing = {cell["name"] for cell in prescribed} - {str(cell.get("name")) for cell in found}
+            problem = f"expected {len(prescribed)} cells, found {len(found)}; {differences(missing=missing)}"
+            raise Disagreement("cells", "results.json", problem.removesuffix("; "))
+        cells = []
+        for expected, reported in zip(prescribed, found, strict=True):
+            where = f"cell {expected['name']}"
+            agree_keys({key: reported.pop(key) for key in expected if key in reported}, expected, where)
+            conform(status := reported.pop("status", None), ("done", "failed"), f"{where}, status")
+            if status == "failed":
+                conform(reported, {"error": str}, where)
+            error = reported.pop("error") if status == "failed" else None
+            cells.append(Cell(**expected, error=error, reported=reported))
+        return cells
+
+
+def check_record(record: Record) -> Findings:
+    findings = record.analysis.check(record)
+    record.check_nothing_is_left()
+    return findings

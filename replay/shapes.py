@@ -1,0 +1,91 @@
+"""Strict comparison of JSON values: with a shape (`conform`), or with a recomputed value (`agree`).
+
+A shape is one of:
+
+    str, int, bool, dict, list    exactly that type
+    float                         a number, with or without a fraction
+    object                        anything, because it is checked later
+    [shape]                       a list of those
+    {"key": shape, "key?": ...}   an object with exactly those keys; one that ends in "?" is optional
+    a compiled pattern            text that matches it in full
+    a tuple                       one of its values
+"""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from replay.errors import Disagreement, differences, quote
+
+TYPE_NAMES = {
+    str: "text",
+    int: "an integer",
+    float: "a number",
+    bool: "true or false",
+    dict: "an object",
+    list: "a list",
+}
+
+
+def require(holds: object, check: str, where: str, expected: str, found: object) -> None:
+    if not holds:
+        raise Disagreement(check, where, f"expected {expected}, found {quote(found)}")
+
+
+def require_keys(value: Any, keys: Collection[str], where: str, optional: Collection[str] = ()) -> None:
+    conform(value, dict, where)
+    if problem := differences(extra=value.keys() - {*keys, *optional}, missing=set(keys) - value.keys()):
+        raise Disagreement("keys", where, problem)
+
+
+def is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def conform(value: Any, shape: Any, where: str) -> None:
+    if isinstance(shape, dict):
+        shapes = {key.removesuffix("?"): inner for key, inner in shape.items()}
+        require_keys(value, [key for key in shape if not key.endswith("?")], where, optional=shapes)
+        for key in value:
+            conform(value[key], shapes[key], f"{where}, {key}")
+    elif isinstance(shape, list):
+        conform(value, list, where)
+        for index, entry in enumerate(value):
+            conform(entry, shape[0], f"{where}[{index}]")
+    elif isinstance(shape, re.Pattern):
+        require(type(value) is str and shape.fullmatch(value), "form", where, shape.pattern, value)
+    elif isinstance(shape, tuple):
+        allowed = any(_same(value, option) for option in shape)
+        require(allowed, "form", where, " or ".join(map(quote, shape)), value)
+    elif shape is not object:
+        fits = is_number(value) if shape is float else type(value) is shape
+        require(fits, "form", where, TYPE_NAMES[shape], value)
+
+
+def agree(found: Any, expected: Any, check: str, where: str, margin: float = 0.0) -> None:
+    """The record's value is the expected one: within the margin if that is a float, and otherwise exactly."""
+    if isinstance(expected, float):
+        close = is_number(found) and abs(found - expected) <= margin
+        require(close, check, where, f"{float(expected)!r} (within {margin:.1e})", found)
+    else:
+        require(_same(found, expected), check, where, quote(expected), found)
+
+
+def agree_keys(
+    found: Any, expected: dict[str, Any], where: str, margins: dict[str, float] | None = None
+) -> None:
+    """The record's object has exactly the expected keys and values, so nothing in it goes unchecked."""
+    require_keys(found, expected, where)
+    for key, value in expected.items():
+        agree(found[key], value, key, where, (margins or {}).get(key, 0.0))
+
+
+def _same(found: Any, expected: Any) -> bool:
+    """Equality by which true is not 1, and 1.0 is not 1."""
+    if type(found) is not type(expected):
+        return False
+    if isinstance(expected, list):
+        return len(found) == len(expected) and all(map(_same, found, expected))
+    if isinstance(expected, dict):
+        return found.keys() == expected.keys() and all(_same(found[key], expected[key]) for key in expected)
+    return bool(found == expected)
