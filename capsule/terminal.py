@@ -1,7 +1,7 @@
 """Messages and progress for a person. They go to standard error, leaving standard output to results."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -40,3 +40,8 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
             last_line = time.monotonic()
 
     yield advance
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

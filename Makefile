@@ -1,0 +1,36 @@
+# The work is in host/, which needs only Python. This file suits the Make 3.81 that macOS ships.
+
+PYTHON ?= $(shell command -v python3.11 || command -v python3.12 || command -v python3.13 || echo python3)
+STUDY = demo
+RECORD =
+DEVICE = auto
+DOCKER = auto
+# Passed through the environment, so that a path is never read as shell syntax.
+export STUDY RECORD DEVICE DOCKER
+
+HOST = "$(PYTHON)" -m host
+
+.PHONY: help capsule replay test lint venv locks
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-8s %s\n", $$1, $$2}'
+
+capsule: ## Run a study and check its record  [STUDY=demo] [DEVICE=auto/cpu/cuda] [DOCKER=no]
+	@$(HOST) capsule
+
+replay: ## Check a record, or the bundled ones; no torch, no weights  [RECORD=path] [DOCKER=no]
+	@$(HOST) replay
+
+test: venv ## Run the tests
+	.venv/bin/python -m pytest
+
+lint: venv ## Run ruff and mypy
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+venv: ## Build .venv/ with everything, from the locks
+	@$(HOST) venv
+
+locks: ## Bring requirements/ up to date with pyproject.toml
+	@$(HOST) locks

@@ -1,0 +1,28 @@
+"""The `capsule` command. Each command imports its work only when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from capsule.cli import files, studies
+from capsule.errors import CapsuleError
+
+app = typer.Typer(
+    help="Test whether two encoders can be aligned without pairs, and leave a record that anyone can check.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (studies.new, studies.lock, studies.fetch, studies.run, studies.encoders, files.match):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="capsule")
+    except CapsuleError as error:
+        from capsule.terminal import say
+
+        say(f"Error: {error}")
+        sys.exit(2)

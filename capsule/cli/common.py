@@ -1,0 +1,46 @@
+"""Options and output that the commands share."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capsule.device import Request
+
+if TYPE_CHECKING:
+    from capsule.study.lock import Study
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The record's folder. By default, a new one under features/."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+DeviceOption = Annotated[Request, typer.Option(help="cuda is an error if no GPU can be seen.")]
+
+
+def run_and_print(study: Study, out: Path | None, device: Request, *, as_json: bool) -> None:
+    from capsule import analyses
+    from capsule.record.display import describe
+    from capsule.record.reference import compare, find_reference
+    from capsule.record.seal import fresh_path
+    from capsule.run import run
+    from capsule.terminal import printable
+
+    manifest = study.manifest
+    analysis = analyses.of(manifest)
+    reference = find_reference(manifest.name)
+    record, digest, results = run(study, out or fresh_path(manifest.name), device)
+    if as_json:
+        only_cell = results["cells"][0] if len(results["cells"]) == 1 else {}
+        print(json.dumps({**only_cell, **results, "record": str(record), "digest": digest}))
+    else:
+        notes = [compare(record, reference, analysis)] if reference else []
+        shown = record.relative_to(Path.cwd()) if record.is_relative_to(Path.cwd()) else record
+        print(describe(manifest.title, results, analysis, notes))
+        print(printable(f"\nRecord: {shlex.quote(str(shown))}\nDigest: {digest}"))
+    if any(cell["status"] != "done" for cell in results["cells"]):
+        raise typer.Exit(1)

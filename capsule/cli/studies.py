@@ -1,0 +1,115 @@
+"""Commands on a study that has a manifest."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from capsule.cli.common import AsJson, DeviceOption, Out, run_and_print
+
+StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A name under manifests/, or a folder.")]
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The study goes in manifests/NAME.")],
+    photos: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder of pictures. It stays where it is.")
+    ],
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A table of pictures and texts. By default, file or folder names."),
+    ] = None,
+    text_column: Annotated[str | None, typer.Option(help="Which column has the texts, if unclear.")] = None,
+    panel: Annotated[Literal["default", "original"], typer.Option(help="Which encoders.")] = "default",
+) -> None:
+    """Write and lock a study of your own pictures and words."""
+    from capsule.study.new import create
+    from capsule.terminal import listed, say
+
+    folder, study = create(name, photos, labels, text_column, panel)
+    items = study.items
+    pictures, texts = (sum(map(len, content.values())) for content in (items.pictures, items.texts))
+    say(f"Wrote and locked {folder}: {len(items.texts):,} items, {pictures:,} pictures, {texts:,} texts.")
+    for item in items.ids("x")[:3]:
+        say(
+            f"  {listed([p.file.path.name for p in items.pictures[item]], 2)}: {listed(items.texts[item], 2)}"
+        )
+    say(f"Next: make capsule STUDY={name}")
+
+
+def lock(
+    study: StudyArgument,
+    protocol_only: Annotated[
+        bool, typer.Option("--protocol-only", help="Lock the settings and models before the items exist.")
+    ] = False,
+) -> None:
+    """Record the SHA-256 and size of every input and model file."""
+    from capsule import analyses
+    from capsule.study.lock import pin_protocol, pin_study, write_lock
+    from capsule.study.manifest import find_study, read_manifest
+
+    folder = find_study(study)
+    manifest = read_manifest(folder)
+    if protocol_only:
+        print(f"Protocol lock: {write_lock(folder, pin_protocol(manifest, folder)).sha256}")
+        return
+    pinned = pin_study(manifest, folder)
+    analyses.of(manifest).check_items(manifest, pinned.items)
+    print(f"Protocol lock: {write_lock(folder, pinned.protocol).sha256}")
+    print(f"Items lock:    {write_lock(folder, pinned.items_lock).sha256}")
+
+
+def fetch(
+    study: StudyArgument,
+    copy: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="A model file, or a folder of them, that you have already."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Download a study's model files into the cache, so that it can run with no network."""
+    from capsule.encoders.cache import cache_folder
+    from capsule.encoders.fetch import fetch
+    from capsule.record.seal import fresh_path
+    from capsule.study.lock import open_protocol
+    from capsule.study.manifest import find_study
+    from capsule.study.mounts import input_paths
+
+    folder = find_study(study)
+    manifest, protocol = open_protocol(folder)
+    fetch(protocol.encoders.values(), folder, copy or ())
+    if not as_json:
+        print(f"Every model file of {manifest.name} is in {cache_folder()}.")
+        return
+    plan = {
+        "study": folder,
+        "inputs": input_paths(manifest, folder),
+        "encoders": list(protocol.encoders),
+        "cache": cache_folder().resolve(),
+        "record": fresh_path(manifest.name).resolve(),
+    }
+    print(json.dumps(plan, default=str))
+
+
+def run(
+    study: StudyArgument, out: Out = None, device: DeviceOption = "auto", as_json: AsJson = False
+) -> None:
+    """Run a locked study and write its record. Model files that the cache lacks are fetched first."""
+    from capsule.encoders.fetch import fetch
+    from capsule.study.lock import open_study
+    from capsule.study.manifest import find_study
+
+    folder = find_study(study)
+    opened = open_study(folder)
+    fetch(opened.protocol.encoders.values(), folder)
+    run_and_print(opened, out, device, as_json=as_json)
+
+
+def encoders() -> None:
+    """List the built-in encoders, with their licences and training data."""
+    from capsule.encoders.catalog import describe
+
+    for encoder in describe():
+        print(f"{encoder.name} ({encoder.modality}): {encoder.model}")
+        print(f"    Licence: {encoder.licence}\n    Trained on: {encoder.training_data}")

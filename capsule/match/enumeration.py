@@ -1,0 +1,83 @@
+"""The cost of every assignment, in blocks that are each one matrix product.
+
+Split the positions into a head and a tail. A block fixes which rows of b go to the head, and holds every
+order of those (its rows) against every order of the rest (its columns). With centred fields,
+
+    cost = constant - 2 / m * (pairs within the head + pairs within the tail + pairs across),
+
+and the last term is linear in the tail's permutation matrix. At n = 12 that is 924 blocks of 720 x 720.
+"""
+
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from capsule.match.fields import Assignment, Matrix, entries
+
+
+class Block(NamedTuple):
+    """`costs[r, c]` is for `heads[r]` followed by `tails[c]`. Both run in lexicographic order."""
+
+    heads: Assignment
+    tails: Assignment
+    costs: Matrix
+
+    def assignment(self, flat_index: int) -> Assignment:
+        row, column = divmod(flat_index, len(self.tails))
+        return np.concatenate([self.heads[row], self.tails[column]])
+
+
+class _Part:
+    """The head or the tail: every order of its positions, and the products of pairs within it."""
+
+    def __init__(self, a: Matrix) -> None:
+        size = len(a)
+        self.orders = np.array(list(permutations(range(size))), dtype=np.intp)
+        positions = np.argsort(self.orders, axis=1)
+        self._pairs = np.triu_indices(size, 1)
+        self._weights = a[positions[:, self._pairs[0]], positions[:, self._pairs[1]]]
+
+    def within(self, b: Matrix, rows: Assignment) -> Matrix:
+        return self._weights @ b[rows[self._pairs[0]], rows[self._pairs[1]]]
+
+
+class Enumeration:
+    def __init__(self, a: Matrix, b: Matrix) -> None:
+        n = len(a)
+        split = n // 2
+        a_values, b_values = entries(a), entries(b)
+        self._constant = (a_values.mean() - b_values.mean()) ** 2 + a_values.var() + b_values.var()
+        a = (a - a_values.mean()) * (-2 / len(a_values))
+        self._b = b - b_values.mean()
+        self._head, self._tail = _Part(a[:split, :split]), _Part(a[split:, split:])
+        # [order of the head, position in the tail, which of the head's rows]
+        self._across = np.ascontiguousarray(
+            a[:split, split:][np.argsort(self._head.orders, axis=1)].transpose(0, 2, 1)
+        )
+        self._tail_matrices = np.eye(n - split)[self._tail.orders].reshape(len(self._tail.orders), -1)
+        self._subsets = [
+            (np.array(head), np.array([row for row in range(n) if row not in head]))
+            for head in combinations(range(n), split)
+        ]
+        self._costs = np.empty((len(self._head.orders), len(self._tail.orders)))
+
+    def __len__(self) -> int:
+        return len(self._subsets)
+
+    def block(self, index: int) -> Block:
+        """Its costs are overwritten by the next call."""
+        head, tail = self._subsets[index]
+        heads, tails = head[self._head.orders], tail[self._tail.orders]
+        across = self._across.reshape(-1, len(head)) @ self._b[np.ix_(head, tail)]
+        within_head = self._head.within(self._b, head) + self._constant
+        left = np.column_stack([across.reshape(len(heads), -1), within_head, np.ones(len(heads))])
+        right = np.column_stack([self._tail_matrices, np.ones(len(tails)), self._tail.within(self._b, tail)])
+        return Block(heads, tails, np.matmul(left, right.T, out=self._costs))
+
+
+def every_cost(a: Matrix, b: Matrix) -> Matrix:
+    """All n! costs in lexicographic order, straight from the definition. For small n."""
+    orders = np.array(list(permutations(range(len(a)))))
+    first, second = np.triu_indices(len(a), 1)
+    return np.mean((a[first, second] - b[orders[:, first], orders[:, second]]) ** 2, axis=1)

@@ -1,0 +1,64 @@
+"""A record's folder: written once, atomically, and never over another."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from capsule.errors import InputError
+from capsule.pins import Pin
+from capsule.storage import partial_name, writing_to
+from capsule.study.items import Array
+
+RECORDS = Path("features")
+
+
+def fresh_path(study: str) -> Path:
+    return RECORDS / study / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def claim(out: Path) -> None:
+    """Fail now, rather than after the work, if no record can go there."""
+    with writing_to(out):
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise InputError(
+                f"{out} already exists, and a record is never overwritten. Choose another --out."
+            )
+        if out.resolve() == Path.cwd() or out.is_mount():
+            raise InputError(f"A record is moved into place whole. Name a new folder inside {out}.")
+        probe = partial_name(out.resolve())
+        probe.mkdir(parents=True)
+        probe.rmdir()
+
+
+def seal(out: Path, files: Mapping[str, bytes | Array]) -> str:
+    """Write the files and their `SHA256SUMS`. Returns the record's digest."""
+    out = out.resolve()
+    partial = partial_name(out)
+    try:
+        with writing_to(out):
+            sums = "".join(
+                f"{_write(partial / name, files[name]).sha256}  {name}\n" for name in sorted(files)
+            )
+            _write(partial / "SHA256SUMS", sums.encode())
+            partial.rename(out)  # Fails if another run has filled `out` meanwhile.
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return hashlib.sha256(sums.encode()).hexdigest()
+
+
+def _write(path: Path, content: bytes | Array) -> Pin:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        if isinstance(content, bytes):
+            file.write(content)
+        else:
+            np.save(file, np.asarray(content, content.dtype.newbyteorder("<"), order="C"), allow_pickle=False)
+        file.flush()
+        os.fsync(file.fileno())
+    return Pin.of_file(path)

@@ -1,0 +1,70 @@
+"""A folder of pictures, and which of them a name in a table means."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from capsule.encoders.picture import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from capsule.errors import InputError
+
+CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+
+
+def walk(root: Path) -> list[Path]:
+    """Every file below `root`, links followed, less what is hidden or left by file browsers."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read the folder of pictures {error.filename}: {error.strerror}.")
+
+    def wanted(name: str) -> bool:
+        return not name.startswith(".") and name.lower() not in CLUTTER
+
+    found: list[Path] = []
+    for parent, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        here = Path(parent).resolve()
+        # A link to a folder above would be walked for ever.
+        folders[:] = [f for f in folders if wanted(f) and not here.is_relative_to(Path(parent, f).resolve())]
+        found += [Path(parent, name) for name in files if wanted(name)]
+    return found
+
+
+def has_picture_suffix(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in {*PICTURE_SUFFIXES, *VIDEO_SUFFIXES}
+
+
+class Album:
+    """`paths` maps each picture's name (relative, in composed Unicode) to its file."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.paths: dict[str, Path] = {}
+        self.other_files: list[str] = []
+        self._spellings: dict[str, list[str]] = defaultdict(list)
+        named = [(unicodedata.normalize("NFC", p.relative_to(root).as_posix()), p) for p in walk(root)]
+        for name, path in sorted(named):
+            if not has_picture_suffix(name):
+                self.other_files.append(name)
+                continue
+            if name in self.paths or re.search("[\ud800-\udfff]", name):
+                raise InputError(f"Rename {path}: its name is not UTF-8, or reads the same as another's.")
+            self.paths[name] = path
+            loose = PurePosixPath(name.casefold())
+            for spelling in {str(loose), str(loose.with_suffix("")), loose.name, loose.stem}:
+                self._spellings[spelling].append(name)
+
+    def candidates(self, written: str) -> list[str]:
+        """What a table may mean: its spelling may differ in case, folders, extension or a `#2` after it."""
+        if written in self.paths:
+            return [written]
+        loose = written.replace("\\", "/").casefold()
+        for text in (loose, re.sub(r"#\d+$", "", loose)):
+            if text in self._spellings:
+                return self._spellings[text]
+            # A longer path may end in a picture's whole name. Its folders never stand for other folders.
+            parts = text.split("/")
+            for tail in ("/".join(parts[start:]) for start in range(1, len(parts))):
+                if found := [name for name in self._spellings.get(tail, []) if name.casefold() == tail]:
+                    return found
+        return []

@@ -1,0 +1,60 @@
+"""A study's items put through its encoders."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from capsule.device import Device
+from capsule.encoders.recipe import Recipe
+from capsule.errors import InputError
+from capsule.study.items import Array
+from capsule.study.lock import Study
+from capsule.study.manifest import SIDES, Side
+
+ENCODER_LIBRARIES = ("torch", "timm", "transformers", "sentence-transformers", "gensim", "pillow")
+
+
+def encode(study: Study, device: Device) -> dict[tuple[Side, str], Array]:
+    recipes = study.protocol.encoders
+    if not recipes:
+        return {}
+    from capsule.encoders.extract import check_items, extract
+
+    contents: dict[str, Mapping[str, Sequence[Any]]] = {
+        "image": study.items.pictures,
+        "text": study.items.texts,
+    }
+    jobs: dict[str, dict[str, Recipe]] = {}
+    for view, recipe in recipes.items():
+        jobs.setdefault(recipe.modality, {})[view] = recipe
+    if problems := [problem for kind, job in jobs.items() for problem in check_items(job, contents[kind])]:
+        raise InputError("\n".join(["These items cannot be used, so nothing was run:", *problems]))
+    arrays = {
+        view: array
+        for kind, job in jobs.items()
+        for view, array in extract(job, contents[kind], device).items()
+    }
+    return {
+        (side, name): arrays[f"{side}/{name}"] for side, name, view in study.manifest.views() if view.encoder
+    }
+
+
+def encoder_libraries(study: Study) -> dict[str, str]:
+    """Their installed versions: with every feature in the cache, they are never imported."""
+    if not study.protocol.encoders:
+        return {}
+    from importlib.metadata import distributions
+
+    return {found.name: found.version for name in ENCODER_LIBRARIES for found in distributions(name=name)}
+
+
+def thumbnails(study: Study) -> dict[str, bytes]:
+    """None, unless the manifest says that they may be shared."""
+    if not (study.manifest.items.thumbnails and study.items.pictures):
+        return {}
+    from capsule.encoders.picture import thumbnail
+
+    side = next(side for side in SIDES if "pictures" in study.items.columns[side])
+    return {
+        f"thumbnails/{side}/{row}.jpg": thumbnail(study.items.pictures[name][0])
+        for row, name in enumerate(study.items.ids(side))
+    }

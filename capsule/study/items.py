@@ -1,0 +1,159 @@
+"""A study's items: which row of each side is which thing, and what each view is given."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capsule.encoders.picture import Picture
+from capsule.encoders.recipe import modality_of
+from capsule.errors import InputError
+from capsule.files.embeddings import Embeddings, read_distances, read_embeddings
+from capsule.study.album import Album
+from capsule.study.inputs import Inputs, locate
+from capsule.study.labels import Thing, from_names
+from capsule.study.manifest import SIDES, Manifest, Side, recorded_name
+from capsule.terminal import listed, say
+
+Array = NDArray[Any]
+
+
+@dataclass
+class Items:
+    columns: dict[Side, dict[str, list[Any]]]  # Exactly what `items.json` holds.
+    supplied: dict[tuple[Side, str], Array]  # The views that are not encoders, in their side's row order.
+    pictures: dict[str, list[Picture]] = field(default_factory=dict)
+    texts: dict[str, list[str]] = field(default_factory=dict)
+
+    def ids(self, side: Side) -> list[str]:
+        return self.columns[side]["id"]
+
+    def partners(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The truth: the rows of x that have a partner, in order, and each one's row of y."""
+        row_in_y = {name: row for row, name in enumerate(self.ids("y"))}
+        pairs = [(row, row_in_y[name]) for row, name in enumerate(self.ids("x")) if name in row_in_y]
+        x_rows, y_rows = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        return x_rows, y_rows
+
+
+def gather(manifest: Manifest, inputs: Inputs) -> Items:
+    album = Album(locate(manifest.items.pictures, inputs.folder)) if manifest.items.pictures else None
+    things = _things(manifest, inputs, album)
+    files: dict[tuple[Side, str], tuple[str, Embeddings]] = {}
+    for side, name, view in manifest.views():
+        if view.file is not None:
+            data = inputs.read(recorded_name(view.file, f"{side}.{name}"), view.file)
+            reader = read_distances if view.features is None else read_embeddings
+            files[side, name] = view.file, reader(data, view.file, view.key)
+
+    ids = {side: list(things) for side in SIDES} if things else _ids_from_files(manifest, files)
+    items = Items({side: {"id": ids[side]} for side in SIDES}, {})
+    for side, name, view in manifest.views():
+        if view.encoder is None:
+            file, table = files[side, name]
+            rows = _rows_for(ids[side], table, file, by_id=manifest.items.pair_by == "id")
+            values = table.values if rows is None else table.values[rows]
+            items.supplied[side, name] = values[:, rows] if view.distances and rows is not None else values
+        elif modality_of(view.encoder) == "text":
+            items.texts = {name: thing.texts for name, thing in things.items()}
+            _require_for_all(items.texts, "text", f"{side}.{name}")
+            items.columns[side]["texts"] = list(items.texts.values())
+        else:
+            _require_for_all({k: thing.pictures for k, thing in things.items()}, "picture", f"{side}.{name}")
+            assert album is not None
+            items.pictures = items.pictures or _pictures(things, album, inputs)
+            items.columns[side]["pictures"] = [
+                [{k: v for k, v in shot._asdict().items() if v is not None} for shot in thing.pictures]
+                for thing in things.values()
+            ]
+    return items
+
+
+def _things(manifest: Manifest, inputs: Inputs, album: Album | None) -> dict[str, Thing]:
+    source = manifest.items
+    if source.table is None:
+        return from_names(album) if album else {}
+    from capsule.study.label_table import from_table
+
+    data = inputs.read(recorded_name(source.table, "table"), source.table)
+    things = from_table(data, source.table, album, source.text_column)
+    if album and not str(source.pictures).startswith("package:"):
+        used = {shot.file for thing in things.values() for shot in thing.pictures}
+        if unused := [name for name in album.paths if name not in used]:
+            say(f"Not in {source.table}, so left out: {listed(unused)}")
+    return things
+
+
+def _require_for_all(contents: dict[str, list[Any]], kind: str, view: str) -> None:
+    missing = [name for name, content in contents.items() if not content]
+    if len(missing) == len(contents):
+        raise InputError(
+            f"{view} encodes {kind}s, but the items have none. See table and pictures in [items]."
+        )
+    if missing:
+        raise InputError(f"{view} encodes {kind}s, but these items have none: {', '.join(missing)}")
+
+
+def _pictures(things: dict[str, Thing], album: Album, inputs: Inputs) -> dict[str, list[Picture]]:
+    owners: dict[object, str] = {}
+    for name, thing in things.items():
+        for shot in thing.pictures:
+            if owners.setdefault(shot, name) != name:
+                raise InputError(
+                    f"{shot.file} belongs to both item {owners[shot]} and item {name}. Give its rows one id, "
+                    "or remove the column of ids."
+                )
+    return {
+        name: [Picture(inputs.pinned(s.file, album.paths[s.file]), s.seconds) for s in thing.pictures]
+        for name, thing in things.items()
+    }
+
+
+def _ids_from_files(
+    manifest: Manifest, files: dict[tuple[Side, str], tuple[str, Embeddings]]
+) -> dict[Side, list[str]]:
+    """With no table of items, each side's first file sets its rows."""
+    if any(view.encoder for *_, view in manifest.views()):
+        raise InputError("An encoder needs items. Give table, pictures or both under [items].")
+    (x_file, x), (y_file, y) = files["x", next(iter(manifest.x))], files["y", next(iter(manifest.y))]
+    x_ids, y_ids = (table.ids or [str(row) for row in range(len(table.values))] for table in (x, y))
+    if not manifest.paired:
+        return {"x": x_ids, "y": y_ids}
+    if x.ids and y.ids and manifest.items.pair_by == "id":
+        shared = set(x_ids) & set(y_ids)
+        if not shared:
+            raise InputError(
+                f"{x_file} ({listed(x_ids)}) and {y_file} ({listed(y_ids)}) share no id. If row i of one "
+                'belongs to row i of the other, pass --by-row (manifest: pair_by = "row" under [items]). '
+                "If no pairing is known, pass --unpaired (paired = false)."
+            )
+        say(f"Paired {len(shared):,} rows by id.")
+        for file, ids in ((x_file, x_ids), (y_file, y_ids)):
+            if alone := [name for name in ids if name not in shared]:
+                say(f"Ids that are only in {file}: {len(alone):,} ({listed(alone)})")
+        return {"x": x_ids, "y": y_ids}
+    if len(x_ids) != len(y_ids):
+        raise InputError(
+            f"{x_file} has {len(x_ids):,} rows and {y_file} has {len(y_ids):,}, so they cannot be paired row "
+            "by row. Give both files a column of ids, or the same rows."
+        )
+    common = y_ids if y.ids and not x.ids else x_ids
+    return {"x": common, "y": common}
+
+
+def _rows_for(ids: list[str], table: Embeddings, file: str, *, by_id: bool) -> list[int] | None:
+    """Which of a file's rows hold these ids, or None if it is all of them, in order."""
+    if table.ids is None or table.ids == ids or not by_id:
+        if len(table.values) != len(ids):
+            raise InputError(f"{file} has {len(table.values):,} rows, but there are {len(ids):,} items.")
+        return None
+    row_of = {name: row for row, name in enumerate(table.ids)}
+    if missing := [name for name in ids if name not in row_of]:
+        raise InputError(
+            f"{file} has no row for {listed(missing)}. If its rows are the items in order, whatever its ids, "
+            'set pair_by = "row" under [items].'
+        )
+    if len(row_of) > len(ids):
+        say(f"Rows of {file} that are not among the items, and are left out: {len(row_of) - len(ids):,}")
+    return [row_of[name] for name in ids]

@@ -1,0 +1,118 @@
+"""The two locks of a study, and a study opened against them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from capsule.encoders.catalog import resolve
+from capsule.encoders.recipe import Recipe
+from capsule.errors import InputError, PinError
+from capsule.pins import Pin, Strict, read_file
+from capsule.storage import json_bytes, write_atomically
+from capsule.study.inputs import RELOCK, Inputs
+from capsule.study.items import Items, gather
+from capsule.study.manifest import MANIFEST_FILE, Manifest, read_manifest
+from capsule.study.mistakes import Model, validated
+
+PROTOCOL_LOCK = "protocol.lock.json"
+ITEMS_LOCK = "items.lock.json"
+
+
+class ProtocolLock(Strict):
+    format: Literal[1] = 1
+    manifest: Pin
+    encoders: dict[str, Recipe]
+
+
+class ItemsLock(Strict):
+    format: Literal[1] = 1
+    items: Pin
+    files: dict[str, Pin]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Everything that a run needs, checked against its pins."""
+
+    manifest: Manifest
+    protocol: ProtocolLock
+    items: Items
+    items_lock: ItemsLock
+
+    def documents(self) -> dict[str, bytes]:
+        return {
+            "manifest.json": json_bytes(self.manifest.as_recorded()),
+            PROTOCOL_LOCK: _lock_bytes(self.protocol),
+            "items.json": json_bytes(self.items.columns),
+            ITEMS_LOCK: _lock_bytes(self.items_lock),
+        }
+
+
+def _lock_bytes(lock: Strict) -> bytes:
+    return json_bytes(lock.model_dump(mode="json", exclude_none=True))
+
+
+def _manifest_pin(manifest: Manifest) -> Pin:
+    return Pin.of_bytes(json_bytes(manifest.as_recorded()))
+
+
+def pin_protocol(manifest: Manifest, folder: Path) -> ProtocolLock:
+    encoders = {
+        f"{side}/{name}": resolve(v.encoder, folder) for side, name, v in manifest.views() if v.encoder
+    }
+    return ProtocolLock(manifest=_manifest_pin(manifest), encoders=encoders)
+
+
+def _pin_items(manifest: Manifest, inputs: Inputs) -> tuple[Items, ItemsLock]:
+    items = gather(manifest, inputs)
+    return items, ItemsLock(items=Pin.of_bytes(json_bytes(items.columns)), files=inputs.pins)
+
+
+def pin_study(manifest: Manifest, folder: Path) -> Study:
+    """Take the files as they are now. Nothing is written."""
+    items, items_lock = _pin_items(manifest, Inputs(folder))
+    return Study(manifest, pin_protocol(manifest, folder), items, items_lock)
+
+
+def write_lock(folder: Path, lock: ProtocolLock | ItemsLock) -> Pin:
+    data = _lock_bytes(lock)
+    write_atomically(folder / (PROTOCOL_LOCK if isinstance(lock, ProtocolLock) else ITEMS_LOCK), data)
+    return Pin.of_bytes(data)
+
+
+def _read_lock(model: type[Model], path: Path) -> Model:
+    if not path.exists():
+        raise InputError(f"There is no {path}. Run `capsule lock` on the study first.")
+    try:
+        data = json.loads(read_file(path))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or run `capsule lock`.") from None
+    return validated(model, data, str(path))
+
+
+def open_protocol(folder: Path) -> tuple[Manifest, ProtocolLock]:
+    manifest = read_manifest(folder)
+    lock = _read_lock(ProtocolLock, folder / PROTOCOL_LOCK)
+    if (found := _manifest_pin(manifest)) != lock.manifest:
+        raise PinError(
+            f"The settings in {folder / MANIFEST_FILE} are not the locked ones.\n"
+            f"  expected {lock.manifest}\n  found    {found}\n{RELOCK}"
+        )
+    if lock.encoders.keys() != {f"{side}/{name}" for side, name, view in manifest.views() if view.encoder}:
+        raise PinError(f"{folder / PROTOCOL_LOCK} does not list the manifest's encoders. {RELOCK}")
+    return manifest, lock
+
+
+def open_study(folder: Path) -> Study:
+    manifest, protocol = open_protocol(folder)
+    locked = _read_lock(ItemsLock, folder / ITEMS_LOCK)
+    items, found = _pin_items(manifest, Inputs(folder, locked.files))
+    if gone := sorted(locked.files.keys() - found.files.keys()):
+        raise PinError(f"These files were locked, but are no longer there: {', '.join(gone)}\n{RELOCK}")
+    if found.items != locked.items:
+        raise PinError(
+            f"The items of {folder} are not the locked ones.\n"
+            f"  expected {locked.items}\n  found    {found.items}\n{RELOCK}"
+        )
+    return Study(manifest, protocol, items, locked)

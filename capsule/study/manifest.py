@@ -1,0 +1,166 @@
+"""`study.toml`: what a study is. `docs/manifest.md` describes each key."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
+
+from capsule.encoders.recipe import EncoderEntry
+from capsule.errors import InputError
+from capsule.pins import Strict, read_file
+from capsule.study.mistakes import validated
+
+FORMAT = 1
+MAX_CELLS = 10_000
+MANIFEST_FILE = "study.toml"
+
+Side = Literal["x", "y"]
+SIDES: tuple[Side, Side] = ("x", "y")
+
+
+def _spelt(pattern: str, rule: str) -> AfterValidator:
+    """Names become file names, also on file systems that ignore case."""
+
+    def check(name: str) -> str:
+        if not re.fullmatch(pattern, name) or len(name) > 64:
+            raise ValueError(f"{name!r} cannot be a name. Use at most 64 {rule}")
+        return name
+
+    return AfterValidator(check)
+
+
+StudyName = Annotated[str, _spelt(r"[A-Za-z0-9][A-Za-z0-9._-]*", "letters and digits, with - _ or . between")]
+ViewName = Annotated[
+    str, _spelt(r"[a-z0-9]+([-_.][a-z0-9]+)*", "lower-case letters and digits, with single - _ or . between")
+]
+
+
+class View(Strict):
+    """One way of seeing a side's items."""
+
+    encoder: EncoderEntry | None = None
+    features: str | None = None
+    distances: str | None = None
+    key: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(source is not None for source in (self.encoder, self.features, self.distances)) != 1:
+            raise ValueError("Give exactly one of encoder, features and distances")
+        if self.encoder and self.key:
+            raise ValueError("key goes with features or distances, not with encoder")
+        return self
+
+    @property
+    def file(self) -> str | None:
+        return self.distances if self.features is None else self.features
+
+
+class ItemSource(Strict):
+    table: str | None = None
+    text_column: str | None = None
+    pictures: str | None = None
+    pair_by: Literal["id", "row"] = "id"
+    thumbnails: StrictBool = False
+
+
+class MatchSettings(Strict):
+    distance: Literal["cosine", "euclidean", "other"] = "cosine"
+    zscore: StrictBool = False
+
+
+class Cell(NamedTuple):
+    name: str
+    x: str
+    y: str
+    seed: int
+
+
+class Manifest(Strict):
+    format: Literal[1] = 1
+    name: StudyName
+    title: str = ""
+    credit: str = ""
+    analysis: Literal["match"]
+    seeds: list[Annotated[StrictInt, Field(ge=0, lt=2**63)]] = Field(default=[0], min_length=1)
+    paired: StrictBool = True
+    items: ItemSource = ItemSource()
+    x: dict[ViewName, View] = Field(min_length=1)
+    y: dict[ViewName, View] = Field(min_length=1)
+    match: MatchSettings = MatchSettings()
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds: A seed is given twice")
+        if (count := len(self.x) * len(self.y) * len(self.seeds)) > MAX_CELLS:
+            raise ValueError(f"The views and seeds make {count:,} cells; the limit is {MAX_CELLS:,}")
+        for other in (self.model_fields_set & set(ANALYSES)) - {self.analysis}:
+            raise ValueError(f"{other}: These settings have no effect when the analysis is {self.analysis!r}")
+        if self.match.distance == "other" and any(not view.distances for *_, view in self.views()):
+            raise ValueError('match.distance: "other" is only for a study whose views are all distances')
+        return self
+
+    def views(self) -> Iterator[tuple[Side, str, View]]:
+        for side in SIDES:
+            for name, view in getattr(self, side).items():
+                yield side, name, view
+
+    def cells(self) -> list[Cell]:
+        return [
+            Cell(f"{x}__{y}" + (f"__seed{seed}" if len(self.seeds) > 1 else ""), x, y, seed)
+            for x, y, seed in product(self.x, self.y, self.seeds)
+        ]
+
+    def as_recorded(self) -> dict[str, Any]:
+        """Every default filled in, and nothing about where files lie on this machine."""
+        recorded = self.model_dump(mode="json", exclude_none=True, exclude=set(ANALYSES) - {self.analysis})
+        recorded["items"] = {"thumbnails": self.items.thumbnails}
+        if self.items.table:
+            recorded["items"]["table"] = recorded_name(self.items.table, "table")
+        for side, name, view in self.views():
+            if view.file is not None:
+                kind = "distances" if view.features is None else "features"
+                recorded[side][name][kind] = recorded_name(view.file, f"{side}.{name}")
+        return recorded
+
+
+ANALYSES: tuple[str, ...] = Manifest.model_fields["analysis"].annotation.__args__  # type: ignore[union-attr]
+
+
+def recorded_name(location: str, role: str) -> str:
+    """What a record calls a file. One outside the study's folder keeps only the last part of its path."""
+    path = PureWindowsPath(location)  # Reads both kinds of separator.
+    outside = path.anchor or ".." in path.parts or location.startswith("~")
+    return f"{role}/{path.name}" if outside else path.as_posix()
+
+
+def find_study(study: str) -> Path:
+    """The folder that a name or path stands for."""
+    given = Path(study).expanduser()
+    if given.name == MANIFEST_FILE:
+        given = given.parent
+    shelves = [Path("manifests"), Path(__file__).parents[2] / "manifests"]
+    for folder in (given, *(shelf / study for shelf in shelves)):
+        if (folder / MANIFEST_FILE).is_file():
+            return folder.resolve()
+    known = sorted({path.parent.name for shelf in shelves for path in shelf.glob(f"*/{MANIFEST_FILE}")})
+    raise InputError(
+        f"There is no study {study!r}. Give a folder that holds a {MANIFEST_FILE}, "
+        f"or one of these names: {', '.join(known)}."
+    )
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_FILE
+    try:
+        data = tomllib.loads(read_file(path).decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return validated(Manifest, data, str(path))

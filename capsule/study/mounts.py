@@ -1,0 +1,30 @@
+"""The folders that a container must see to run a study."""
+
+import os
+from pathlib import Path
+
+from capsule.study.album import walk
+from capsule.study.inputs import PACKAGE_PREFIX, locate
+from capsule.study.manifest import Manifest
+
+
+def input_paths(manifest: Manifest, folder: Path) -> list[Path]:
+    """The study's folder, each input outside it, and whatever links among them lead to."""
+    locations = [manifest.items.table, manifest.items.pictures, *(view.file for *_, view in manifest.views())]
+    named = [locate(where, folder) for where in locations if where and not where.startswith(PACKAGE_PREFIX)]
+    wanted = {folder}
+    for path in named:
+        for file in [path, *(walk(path) if path.is_dir() else [])]:
+            wanted |= _steps(file)
+    return sorted(path for path in wanted if wanted.isdisjoint(path.parents))
+
+
+def _steps(path: Path, depth: int = 0) -> set[Path]:
+    """Where `path` must appear for it to open. Docker follows links in a mount's source, but a link that
+    lies inside a mount is followed in the container, so its target must be there too."""
+    plain = Path(os.path.normpath(path))
+    found = {plain} if plain.exists() else set()
+    for part in [plain, *plain.parents]:
+        if part.is_symlink() and depth < 8:
+            found |= _steps(part.parent / part.readlink() / plain.relative_to(part), depth + 1)
+    return found

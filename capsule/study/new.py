@@ -1,0 +1,54 @@
+"""Writing a manifest for a researcher's own pictures and words."""
+
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from capsule import analyses
+from capsule.errors import InputError
+from capsule.storage import write_atomically
+from capsule.study.lock import Study, pin_study, write_lock
+from capsule.study.manifest import MANIFEST_FILE, Manifest
+from capsule.study.mistakes import validated
+
+PANELS = {
+    "default": (["dino", "mae", "dinov2"], ["mpnet", "minilm"]),
+    "original": (["dino-original", "moco-original", "mae-original"], ["glove", "elmo"]),
+}
+PREAMBLE = "# After any change here, or to the pictures or labels, run `capsule lock {name}`.\n\n"
+
+
+def create(
+    name: str, photos: Path, labels: Path | None, text_column: str | None, panel: str
+) -> tuple[Path, Study]:
+    """Nothing is written until the study is known to be sound."""
+    folder = Path("manifests", name)
+    source = {
+        "pictures": _location(photos),
+        "table": labels and _location(labels),
+        "text_column": text_column,
+    }
+    image_encoders, text_encoders = PANELS[panel]
+    data: dict[str, Any] = {
+        "name": name,
+        "analysis": "match",
+        "items": {key: value for key, value in source.items() if value} | {"thumbnails": False},
+        "x": {encoder: {"encoder": encoder} for encoder in image_encoders},
+        "y": {encoder: {"encoder": encoder} for encoder in text_encoders},
+    }
+    manifest = validated(Manifest, data, "capsule new")
+    if (folder / MANIFEST_FILE).exists():
+        raise InputError(
+            f"{folder} is already a study. Choose another name, or edit it and run `capsule lock`."
+        )
+    study = pin_study(manifest, folder.resolve())
+    analyses.of(manifest).check_items(manifest, study.items)
+    write_lock(folder, study.protocol)
+    write_lock(folder, study.items_lock)
+    write_atomically(folder / MANIFEST_FILE, (PREAMBLE.format(name=name) + tomli_w.dumps(data)).encode())
+    return folder, study
+
+
+def _location(path: Path) -> str:
+    return str(path.expanduser().resolve())

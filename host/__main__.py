@@ -1,0 +1,80 @@
+"""The Makefile's targets. Their options arrive in the environment."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from host import containers, images, venv
+from host.shell import ROOT, output, run, say
+
+
+def capsule() -> None:
+    no_docker = containers.why_no_docker()
+    device = containers.device_for(os.environ["DEVICE"])
+    venv.install("base")
+    plan = json.loads(output(venv.PYTHON, "-m", "capsule", "fetch", "--json", "--", os.environ["STUDY"]))
+    record = Path(plan["record"])
+    arguments = ["run", plan["study"], "--out", str(record), "--device", device]
+    if no_docker:
+        say(f"{no_docker}, so this runs in .venv/ and not in the containers")
+        if plan["encoders"] or device == "cuda":
+            venv.install("capsule")
+        run(venv.PYTHON, "-m", "capsule", *arguments)
+        run(venv.PYTHON, "-m", "replay", "verify", "--brief", record)
+        return
+
+    checker, producer = images.build("replay"), images.build("capsule")
+    cache = Path(plan["cache"])
+    for folder in (record.parent, cache / "files", cache / "features", cache / "kernels"):
+        folder.mkdir(parents=True, exist_ok=True)
+    command = containers.capsule_run(map(Path, plan["inputs"]), record.parent, cache, device)
+    command += [f"--workdir={ROOT}", f"--env=CAPSULE_IMAGE_ID={producer}"]
+    command += [f"--env=CAPSULE_BASE_ID={images.inspect(images.base())}"]
+    say(f"Running the study in the capsule container, on the {'GPU' if device == 'cuda' else 'CPU'}")
+    try:
+        run(*command, producer, *arguments)
+    except subprocess.CalledProcessError as error:
+        if device == "cuda" and error.returncode == 125:  # Docker's own failure, not the capsule's.
+            say(
+                "Docker could not start with the GPU. Set up the NVIDIA Container Toolkit, or use DEVICE=cpu."
+            )
+        raise
+    say("Checking the new record in the replay container")
+    _verify_in_container(checker, record, "--brief")
+
+
+def _verify_in_container(image: str, record: Path | None, *options: str) -> None:
+    if record is None:
+        run(*containers.sealed_run(), image, "verify")
+        return
+    inside = f"/records/{record.name}"
+    run(*containers.sealed_run(), *containers.mount(record, inside), image, "verify", *options, inside)
+
+
+def replay() -> None:
+    record = Path(os.environ["RECORD"]).expanduser().resolve() if os.environ["RECORD"] else None
+    if record and not record.exists():
+        say(f"There is no record at {record}.")
+        sys.exit(2)
+    no_docker = containers.why_no_docker()
+    if no_docker:
+        say(f"{no_docker}, so this runs in .venv/ and not in the container")
+        venv.install("replay")
+        run(venv.PYTHON, "-m", "replay", "verify", *([record] if record else []))
+    else:
+        _verify_in_container(images.build("replay"), record)
+
+
+TARGETS = {"capsule": capsule, "replay": replay, "venv": lambda: venv.install("dev"), "locks": venv.relock}
+
+if __name__ == "__main__":
+    try:
+        TARGETS[sys.argv[1]]()
+    except subprocess.CalledProcessError as failure:  # The program has already said why.
+        sys.exit(failure.returncode)
+    except KeyboardInterrupt:
+        sys.exit(130)
