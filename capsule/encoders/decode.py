@@ -1,0 +1,111 @@
+"""From a file as a camera or editor wrote it to an upright sRGB picture, and on to a model's square."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from capsule.encoders.colour import to_srgb
+from capsule.encoders.picture import VIDEO_SUFFIXES, Picture
+from capsule.encoders.recipe import Preprocessing
+from capsule.errors import CapsuleError, InputError
+from capsule.pins import PinnedFile
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+# Pillow's own limit would refuse a 200-megapixel phone's photographs.
+Image.MAX_IMAGE_PIXELS = 256_000_000
+
+# Some of Pillow's other readers start outside programs.
+FORMATS = ("JPEG", "PNG", "AVIF", "HEIF", "WEBP", "TIFF", "GIF", "BMP", "PPM")
+THUMBNAIL_SIDE = 256
+LONGEST_RESIZED_SIDE = 16_384
+
+
+class Decoded(NamedTuple):
+    image: Image.Image
+    note: str = ""
+    is_draft: bool = False
+
+
+@contextmanager
+def reader(file: PinnedFile, *, draft: bool = False) -> Iterator[Callable[[float | None], Decoded]]:
+    """Check a file against its pin once, and yield a function from a time (None for a still) to a picture.
+
+    With `draft`, a JPEG is read to its end but comes out at an eighth of its size, which is much quicker.
+    """
+    if file.path.suffix.lower() in VIDEO_SUFFIXES:
+        from capsule.encoders.video import frame_at, open_video
+
+        with _naming(file), open_video(file) as container:
+
+            def frame(seconds: float | None) -> Decoded:
+                with _naming(file):
+                    return Decoded(*frame_at(container, seconds))
+
+            yield frame
+    else:
+        yield partial(_still, file, file.read(), draft)
+
+
+def decode(picture: Picture) -> Decoded:
+    with reader(picture.file) as read:
+        return read(picture.seconds)
+
+
+@contextmanager
+def _naming(file: PinnedFile) -> Iterator[None]:
+    try:
+        yield
+    except (CapsuleError, ModuleNotFoundError):
+        raise
+    except UnidentifiedImageError as error:
+        raise InputError(f"Cannot read {file.path}: it is not a whole picture in a known format.") from error
+    except Exception as error:  # Decoders raise nearly anything on a damaged file.
+        raise InputError(f"Cannot read {file.path}: {str(error).strip().rstrip('.')}.") from error
+
+
+def _still(file: PinnedFile, data: bytes, draft: bool, seconds: float | None) -> Decoded:
+    with _naming(file):
+        if seconds is not None:
+            raise ValueError("a time was given, but this is not a video")
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        # A camera's further frames are previews, gain maps or the other eye, not pictures in their own right.
+        frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        is_draft = draft and image.draft(None, (1, 1)) is not None
+        image.load()
+        # pillow-heif has turned its pictures already, and resets the EXIF orientation to say so.
+        ImageOps.exif_transpose(image, in_place=True)
+        rgb, note = to_srgb(image)
+    notes = [note, f"only the first of its {frames} frames was used" if frames > 1 else ""]
+    return Decoded(rgb, "; ".join(filter(None, notes)), is_draft)
+
+
+def square(image: Image.Image, rule: Preprocessing) -> np.ndarray:
+    """The (crop, crop, 3) bytes that a model sees."""
+    short = min(image.size)
+    width, height = (
+        rule.size if rule.resize == "squash" else rule.size * side // short for side in image.size
+    )
+    rounding = round if rule.margin == "round" else int
+    left, top = rounding((width - rule.crop) / 2), rounding((height - rule.crop) / 2)
+    right, bottom = left + rule.crop, top + rule.crop
+    resampling = Image.Resampling[rule.interpolation.upper()]
+    if max(width, height) > LONGEST_RESIZED_SIDE:
+        # Enlarging all of a thin strip could take gigabytes.
+        x, y = image.width / width, image.height / height
+        box = (left * x, top * y, min(right * x, image.width), min(bottom * y, image.height))
+        return np.asarray(image.resize((rule.crop, rule.crop), resampling, box))
+    return np.asarray(image.resize((width, height), resampling).crop((left, top, right, bottom)))
+
+
+def small_jpeg(image: Image.Image) -> bytes:
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    buffer = io.BytesIO()
+    # Going through an array leaves every kind of metadata behind.
+    Image.fromarray(np.asarray(image)).save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()

@@ -1,0 +1,105 @@
+"""Where a model that is not built in lives, a folder or a hub repository, and the pinning of its files."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import quote
+
+from capsule.encoders.cache import cached_path, chunks_of, store
+from capsule.encoders.download import HUB, download, hub_file, hub_listing
+from capsule.encoders.recipe import ModelFile
+from capsule.errors import InputError, PinError
+
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+
+
+def pin_local(name: str, source: str, study_folder: Path) -> ModelFile:
+    path = study_folder / source
+    try:
+        with path.open("rb") as stream:
+            pin = store(chunks_of(stream), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return ModelFile(name=name, source=source, sha256=pin.sha256, size=pin.size)
+
+
+def pin_url(name: str, url: str, expected: ModelFile | None = None) -> ModelFile:
+    pin = download(url, partial(store, origin=url, expected=expected), pinned=expected is not None)
+    return ModelFile(name=name, source=url, sha256=pin.sha256, size=pin.size)
+
+
+class Repository:
+    """Remembers each file that is asked for, as `pinned`."""
+
+    def __init__(self, location: str, revision: str | None, study_folder: Path) -> None:
+        self.location, self.study_folder = location, study_folder
+        self.pinned: dict[str, ModelFile] = {}
+        self.commit: str | None = None
+        folder = study_folder / location
+        if not (location.startswith(".") or folder.exists()):
+            self.commit, self.names = hub_listing(location, revision)
+        elif not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. A model is a folder with its config and weights.")
+        elif revision:
+            raise InputError(f"{location} is a folder, so it has no revision.")
+        else:
+            self.names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+    @property
+    def files(self) -> tuple[ModelFile, ...]:
+        return tuple(file for _, file in sorted(self.pinned.items()))
+
+    def pin(self, name: str) -> ModelFile:
+        if name not in self.names:
+            raise InputError(f"{self.location} has no {name}.")
+        if name not in self.pinned:
+            local = str(PurePosixPath(self.location, name))
+            self.pinned[name] = (
+                self._pin_hub(name) if self.commit else pin_local(name, local, self.study_folder)
+            )
+        return self.pinned[name]
+
+    def pin_weights(self, subfolder: str = "") -> bool:
+        """The first kind that is there, with its shards. False if there is none."""
+        for name in self.present(WEIGHT_FILES, subfolder)[:1]:
+            self.pin(name)
+            for shard in self.settings(name)["weight_map"].values() if name.endswith(".json") else ():
+                self.pin(str(PurePosixPath(subfolder, shard)))
+            return True
+        return False
+
+    def present(self, names: Iterable[str], subfolder: str = "") -> list[str]:
+        return [path for name in names if (path := str(PurePosixPath(subfolder, name))) in self.names]
+
+    def settings(self, name: str) -> Any:
+        file = self.pin(name)
+        if self.commit and not cached_path(file.sha256).exists():
+            pin_url(name, file.source, file)
+        try:
+            return json.loads(cached_path(file.sha256).read_bytes())
+        except ValueError as error:
+            raise InputError(f"{name} of {self.location} is not JSON: {error}") from error
+
+    def _pin_hub(self, name: str) -> ModelFile:
+        """The hub states a large file's SHA-256, and a small one's Git hash."""
+        url = f"{HUB}{self.location}/resolve/{self.commit}/{quote(name)}"
+        stated, size = hub_file(url)
+        if re.fullmatch("[0-9a-f]{64}", stated):
+            return ModelFile(name=name, source=url, sha256=stated, size=size)
+        file = pin_url(name, url)
+        data = cached_path(file.sha256).read_bytes()
+        found = hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest()
+        if re.fullmatch("[0-9a-f]{40}", stated) and found != stated:
+            raise PinError(
+                f"{url} is not the file that the hub lists: expected Git hash {stated}, found {found}."
+            )
+        return file
