@@ -49,7 +49,9 @@ def run(study: Study, out: Path, requested_device: device.Request = "auto") -> R
     documents = study.documents()
     files: dict[str, bytes | Array] = {**documents, **thumbnails(study)}
     files |= {f"features/{side}/{name}.npy": array for (side, name), array in arrays.items()}
-    hashes = {view: hashlib.sha256(np.ascontiguousarray(array)).hexdigest() for view, array in arrays.items()}
+    hashes = {
+        view: hashlib.sha256(np.ascontiguousarray(array).data).hexdigest() for view, array in arrays.items()
+    }
     common = key_of(code_hash(), np.__version__, chosen, *(data.decode() for data in documents.values()))
     store = CellStore(out.resolve().parent)
     cells, keys = [], []

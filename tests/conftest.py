@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,3 +19,37 @@ def shared_data():
     if not folder.is_dir():
         skip_unless_in_ci("the real test data is not at ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def docker():
+    from host.containers import why_no_docker
+
+    if reason := why_no_docker():
+        skip_unless_in_ci(reason)
+
+
+@pytest.fixture
+def capsule(tmp_path, monkeypatch, capsys):
+    """Call the command line in this process, from an empty folder."""
+    from capsule.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["capsule", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
+
+    return call
+
+
+def replay(*arguments):
+    command = [sys.executable, "-m", "replay", "verify", *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
+
+
+def assert_replays(*records):
+    checked = replay(*records)
+    assert checked.returncode == 0, checked.stdout + checked.stderr

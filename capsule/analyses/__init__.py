@@ -48,4 +48,4 @@ class Analysis(Protocol):
 
 
 def of(manifest: Manifest) -> Analysis:
-    return import_module(f"{__name__}.{manifest.analysis}")  # type: ignore[return-value]
+    return import_module(f"{__name__}.{manifest.analysis}")

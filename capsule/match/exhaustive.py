@@ -32,7 +32,7 @@ def solve(a: Matrix, b: Matrix, tolerance: float) -> Solution:
     limit = minima.min() + tolerance
     runner_up = minima.min(where=minima > limit, initial=np.inf)
     firsts, cheapest, optima = [], [], 0
-    for index in np.flatnonzero(minima <= limit):
+    for index in np.flatnonzero(minima <= limit).tolist():
         block = blocks.block(index)
         optimal = block.costs <= limit
         optima += int(np.count_nonzero(optimal))

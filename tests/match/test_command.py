@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from capsule.match import exhaustive
+from tests.conftest import ROOT, assert_replays
+
+TRIAL = ROOT / "manifests" / "original-trial"
+EXPECTED = json.loads((TRIAL / "expected.json").read_text())
+
+
+@pytest.fixture
+def match(capsule):
+    def call(x, y, *options):
+        np.save("x.npy", x)
+        np.save("y.npy", y)
+        return capsule("match", "x.npy", "y.npy", "--json", *options)
+
+    return call
+
+
+def answer(finished):
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout)
+
+
+def points(n, seed=0):
+    return np.random.default_rng(seed).normal(size=(n, 5))
+
+
+def test_the_original_trial_gives_its_published_results(capsule):
+    results = answer(capsule("run", "original-trial", "--json"))
+    committed = json.loads((ROOT / "features/original-trial/reference/results.json").read_text())
+    for cells in (results["cells"], committed["cells"]):
+        assert [cell["truth_rank"] for cell in cells] == [94, 26, 91, 40, 99, 24]
+        for cell in cells:
+            for key, published in EXPECTED[cell["name"]].items():
+                assert cell[key] == pytest.approx(published, abs=1e-12, rel=0)
+    assert_replays(results["record"])
+
+
+def test_the_bundled_distances_are_the_published_ones(shared_data):
+    for published in (shared_data / "five-photo").iterdir():
+        if published.name != "labels.txt":
+            assert (TRIAL / published.name).read_bytes() == published.read_bytes()
+
+
+def test_distance_files_give_the_contracts_keys(capsule):
+    result = answer(capsule("match", TRIAL / "dino.csv", TRIAL / "glove.csv", "--distances", "--json"))
+    for key, published in EXPECTED["dino__glove"].items():
+        assert result[key] == pytest.approx(published, abs=1e-12)
+    assert (result["exhaustive"], result["gate"]) == (True, "shallower")
+
+
+def test_each_gate_and_option_replays(match):
+    x = points(6)
+    rotated = x @ np.linalg.qr(points(5, 1))[0]
+    twins = x[[0, 0, 1, 2, 3, 4]]
+    cases = [
+        (x, rotated, [], "deeper"),
+        (x, rotated * 1e-9, ["--metric", "euclidean", "--zscore"], "deeper"),
+        (x * 1e-9, rotated * 1e-9, ["--metric", "euclidean"], "deeper"),
+        (x * 1e9, rotated * 1e9, ["--metric", "euclidean"], "deeper"),
+        (points(9), points(9).astype(np.float32), [], "deeper"),
+        (twins, twins, [], "tied"),
+        (np.eye(6), x, ["--zscore"], "tied"),
+        (x, x[::-1], [], "shallower"),
+        (x, x[::-1], ["--unpaired"], None),
+    ]
+    results = [answer(match(x, y, *options)) for x, y, options, _ in cases]
+    assert [result["gate"] for result in results] == [gate for *_, gate in cases]
+    assert results[-1]["assignment"] == results[-2]["assignment"] == [5, 4, 3, 2, 1, 0]
+    assert_replays(*(result["record"] for result in results))
+
+
+def test_the_truth_does_not_break_ties(match):
+    results = [answer(match(np.eye(5), np.eye(5), "--seed", seed)) for seed in range(30)]
+    assert all(result["optima"] == 120 and result["gap"] is None for result in results)
+    assert 0.4 < np.mean([result["correct"] for result in results]) < 1.6
+
+
+def test_the_solver_sees_only_shuffled_fields(match, monkeypatch):
+    seen, solve = [], exhaustive.solve
+    monkeypatch.setattr(exhaustive, "solve", lambda *arguments: seen.append(arguments) or solve(*arguments))
+    assert answer(match(points(7), points(7)))["correct"] == 7
+    [(a, b, _)] = seen
+    assert not np.allclose(a, b)
+
+
+def write_with_ids(name, ids, values):
+    lines = [",".join([i, *map(repr, row.tolist())]) for i, row in zip(ids, values, strict=True)]
+    Path(name).write_text("\n".join(["id,a,b,c,d,e", *lines]))
+
+
+def test_ids_pair_the_rows_and_strays_are_counted(capsule):
+    x = points(6)
+    write_with_ids("x.csv", "uvwxyz", x)
+    write_with_ids("y.csv", "zqxvuy", x[[5, 2, 3, 1, 0, 4]])
+    finished = capsule("match", "x.csv", "y.csv", "--json")
+    result = answer(finished)
+    assert (result["assignment"], result["correct"]) == ([4, 3, None, 2, 5, 0], 5)
+    assert "x.csv: 1 (w)" in finished.stderr and "y.csv: 1 (q)" in finished.stderr
+    assert_replays(result["record"])
+
+
+def test_files_that_share_no_id_are_paired_only_on_request(capsule):
+    write_with_ids("x.csv", "abcd", points(4))
+    write_with_ids("y.csv", "wxyz", points(4))
+    assert "--by-row" in capsule("match", "x.csv", "y.csv").stderr
+    assert answer(capsule("match", "x.csv", "y.csv", "--by-row", "--json"))["correct"] == 4
+
+
+SQUARE = 1 - np.eye(4)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options", "cause"),
+    [
+        (points(4), points(5), [], "has 4 rows"),
+        (points(4), points(5), ["--unpaired"], "one to one"),
+        (points(2), points(2), [], "at least 3"),
+        (points(4) * [[1], [1], [0], [1]], points(4), [], "row 2 is all zeros"),
+        (points(4) * 1e200, points(4), [], "rescale"),
+        (1 - SQUARE / 2, SQUARE, ["--distances"], "diagonal must be zero"),
+        (-SQUARE, SQUARE, ["--distances"], "negative"),
+        (SQUARE, np.triu(SQUARE), ["--distances"], "symmetric"),
+        (SQUARE, SQUARE, ["--distances", "--metric", "cosine"], "--metric is for features"),
+    ],
+)
+def test_bad_input_names_the_cause_and_leaves_no_record(match, x, y, options, cause):
+    finished = match(x, y, *options)
+    assert (finished.returncode, finished.stdout) == (2, "")
+    assert cause in finished.stderr
+    assert not list(Path().rglob("SHA256SUMS"))
+
+
+def test_a_small_match_loads_neither_torch_nor_numba(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "capsule", "match", "--distances"]
+    command += [TRIAL / "mae.csv", TRIAL / "elmo.csv", "--out", tmp_path / "record"]
+    log = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "numpy" in loaded and not loaded & {"torch", "numba", "scipy", "sklearn"}
