@@ -36,7 +36,9 @@ class Optima:
             split = block.heads.shape[1]
             in_tail = (block.tails == truth[split:]).sum(axis=1, dtype=np.int8)
             in_head = (block.heads == truth[:split]).sum(axis=1, dtype=np.int8)
-            correct = np.add.outer(in_tail, in_head)[inside]
+            correct = np.add.outer(in_tail, in_head)
+            if count < inside.size:
+                correct = correct[inside]
             self.correct_min = min(self.correct_min, int(correct.min()))
             self.correct_max = max(self.correct_max, int(correct.max()))
             self.correct_total += int(correct.sum(dtype=np.int32))

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.replay.forging import copy_record
+from tests.replay.writing import write_plain
+
+
+@pytest.fixture(scope="session")
+def honest(tmp_path_factory):
+    """An honest record of six cells. Tests only read it."""
+    return write_plain(tmp_path_factory.mktemp("honest") / "record")
+
+
+@pytest.fixture
+def record(honest, tmp_path):
+    """A copy of the honest record, for a test to damage."""
+    return copy_record(honest, tmp_path / "record")
