@@ -13,7 +13,6 @@ import numpy as np
 from capsule.errors import InputError, SetupError
 from capsule.files.columns import ID_NAME, INDEX_NAME, Columns, is_label_name
 from capsule.files.source import clean
-from capsule.terminal import say
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -130,9 +129,7 @@ def read_h5ad(data: bytes, name: str, key: str | None, slot: str = "obsm") -> Co
             matrix = getattr(scipy.sparse, entry.attrs["encoding-type"])
             parts = tuple(entry[part][()] for part in ("data", "indices", "indptr"))
             values = matrix(parts, shape=tuple(entry.attrs["shape"])).toarray()
-        if key is None:
-            say(f"{name}: read {entry.name.lstrip('/')}.")
-    return Columns(values, labels=[("id", ids)])
+        return Columns(values, labels=[("obs_names", ids)], notes=[f"from {entry.name.lstrip('/')}"])
 
 
 def read_parquet(data: bytes, name: str, key: str | None, square: bool = False) -> Columns:
@@ -199,7 +196,7 @@ def _from_container(shapes: Shapes, load: Callable[[str], np.ndarray], name: str
     if not matrices and len(shapes) > 1 and key is None:
         found = ", ".join(f"{entry} {shape}" for entry, shape in list(shapes.items())[:6])
         raise InputError(f"{name} holds no matrix with a row per item, only {found}. Save one dense matrix.")
-    values = load(key if key in shapes else _choose(matrices or list(shapes), name, key))
+    values = load(key if key and key in shapes else _choose(matrices or list(shapes), name, key))
     labels = []
     for entry, shape in shapes.items():
         if values.ndim == 2 and len(shape) == 1 and (ID_NAME.fullmatch(entry) or INDEX_NAME.fullmatch(entry)):

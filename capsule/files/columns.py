@@ -1,6 +1,7 @@
 """Which columns of a table are features, and which one names the rows."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -30,14 +31,22 @@ class Columns:
     labels: list[tuple[str, list[str]]] = field(default_factory=list)  # other columns: name, cells
     lines: Sequence[int] | None = None  # of a text file
     is_table: bool = False  # whether an id column may hide among the numbers
+    notes: list[str] = field(default_factory=list)  # what was recognised, to be said aloud
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
-    def with_first_column_as_label(self) -> "Columns":
-        label = self.names[0] if self.names else "", [f"{value:.0f}" for value in self.numbers[:, 0].tolist()]
-        names = self.names and self.names[1:]
-        return replace(self, numbers=self.numbers[:, 1:], names=names, labels=[*self.labels, label])
+    def with_column_as_label(self, at: int) -> "Columns":
+        """Move the first column (0) or the last (-1) out of the numbers."""
+        rest = _all_but(at)
+        title = self.names[at] if self.names else ""
+        label = title, [f"{value:.0f}" for value in self.numbers[:, at].tolist()]
+        names = self.names and self.names[rest]
+        return replace(self, numbers=self.numbers[:, rest], names=names, labels=[*self.labels, label])
+
+
+def _all_but(at: int) -> slice:
+    return slice(1, None) if at == 0 else slice(-1)
 
 
 def is_label_name(name: str) -> bool:
@@ -51,39 +60,61 @@ def is_counter(cells: Sequence[str]) -> bool:
 
 def is_series(names: Sequence[str]) -> bool:
     """Names that differ only by a number, such as PC_1 and PC_2."""
-    stems = {re.sub(r"\d+", "0", name) for name in names}
-    return len(stems) == 1 and "0" in stems.pop()
+    return len(set(map(_stem, names))) == 1 and "0" in _stem(names[0])
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
 
 
 def is_whole(values: np.ndarray) -> bool:
     return bool(np.all(values == np.round(values)))
 
 
-def split_off_numeric_ids(columns: Columns, name: str) -> Columns:
-    """Take a first column of whole numbers out of the features where it is an index, or stop if in doubt."""
-    first, rest, names = columns.numbers[:, 0], columns.numbers[:1000, 1:], columns.names
-    if len(first) < 2 or rest.size == 0 or not is_whole(first) or np.all(first == first[0]):
-        return columns
-    stands_out = bool(np.any(rest != np.round(rest), axis=0).mean() > 0.5)
-    long = len(first) >= CONVINCING_RUN
-    counts = first[0] in (0, 1) and bool(np.all(np.diff(first) == 1))
-    if counts and (stands_out or long):
-        return columns.with_first_column_as_label()
-    if names and is_series(names[:2]):
-        return columns
-    distinct = len(np.unique(first)) == len(first)
-    wide = rest.shape[1] >= 3
-    named_apart = names is not None and len(names) > 2 and is_series(names[1:])
-    if distinct and (named_apart or (stands_out and wide and not names)):
-        return columns.with_first_column_as_label()
-    in_order = np.all(np.diff(first) > 0) or (distinct and first.max() - first.min() == len(first) - 1)
-    if (stands_out and (distinct or wide)) or (long and in_order) or (counts and not names):
-        start = ", ".join(f"{value:.0f}" for value in first[:3].tolist())
+def split_off_numeric_labels(columns: Columns, name: str) -> Columns:
+    """Take out of the features the whole numbers at either edge that index or annotate the rows."""
+    for at in (0, -1):
+        while _is_numeric_label(columns, at, name):
+            columns = columns.with_column_as_label(at)
+    return columns
+
+
+def _is_numeric_label(columns: Columns, at: int, name: str) -> bool:
+    """Decide on the evidence of order, names and the other columns; where it is mixed, ask."""
+    edge, rest, names = columns.numbers[:, at], columns.numbers[:1000, _all_but(at)], columns.names
+    if rest.size == 0 or not is_whole(edge) or np.all(edge == edge[0]):
+        return False
+    among_fractions = np.any(rest != np.round(rest), axis=0).mean() > 0.5
+    long, wide = len(edge) >= CONVINCING_RUN, rest.shape[1] >= 3
+    counts = edge[0] in (0, 1) and np.all(np.diff(edge) == 1)
+    distinct = len(np.unique(edge)) == len(edge)
+    may_be_ids = distinct and at == 0 and not columns.labels
+
+    if counts and (long or (among_fractions and (at == 0 or wide))):
+        return True
+    if names:
+        if is_series(names[:2] if at == 0 else names[-2:]):
+            return False
+        stem, count = Counter(map(_stem, names)).most_common(1)[0]
+        if count >= max(2, len(names) / 2) and _stem(names[at]) != stem:  # As in patient,x1,x2.
+            return bool(distinct or among_fractions)
+    elif may_be_ids and among_fractions and wide:
+        return True
+
+    in_order = np.all(np.diff(edge) > 0) or (distinct and np.ptp(edge) == len(edge) - 1)
+    towers = wide and np.median(edge) > 10 * np.abs(rest).max()
+    if (
+        (among_fractions and wide)
+        or (long and in_order)
+        or (may_be_ids and (among_fractions or towers or (counts and not names)))
+    ):
+        start = ", ".join(f"{value:.0f}" for value in edge[:3].tolist())
         raise InputError(
-            f"{name}, {columns.place(0)}: the first column ({start}...) could be ids or a feature. "
-            "Say which in a header: id,x1,x2... for ids, or x1,x2,x3... for a feature."
+            f"{name}, {columns.place(0)}: the {'last' if at else 'first'} column of numbers ({start}...) "
+            "could be ids or a feature. In a header, name it id, or label to leave it out; "
+            "if it is a feature, name the columns x1, x2, x3..."
         )
-    return columns.with_first_column_as_label() if named_apart and stands_out else columns
+    return False
 
 
 def choose_ids(labels: list[tuple[str, list[str]]]) -> tuple[str, list[str]] | None:
@@ -99,12 +130,14 @@ def choose_ids(labels: list[tuple[str, list[str]]]) -> tuple[str, list[str]] | N
             rank = 1 if not numeric else 6 if is_counter(cells) else 4
         elif ID_NAME.fullmatch(title):
             rank = 2
-        elif not ANNOTATION_NAME.fullmatch(title):
-            rank = 3
-        elif repeats or numeric:
-            continue
-        else:
+        elif ANNOTATION_NAME.fullmatch(title):
+            if repeats or numeric:
+                continue
             rank = 5
+        elif 2 * len(set(cells)) < len(cells):
+            continue  # A few values, much repeated, are classes.
+        else:
+            rank = 3
         # Repeated ids are chosen, and so refused, unless a column that is no mere counter can stand in.
         ranked.append((rank > 0 and (repeats or rank == 6), rank, position))
     return labels[min(ranked)[-1]] if ranked else None

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from capsule.files.columns import (
     is_counter,
     is_series,
     is_whole,
-    split_off_numeric_ids,
+    split_off_numeric_labels,
 )
 from capsule.files.number_text import read_number_text
 from capsule.files.source import WORKBOOKS, reading, unpack
@@ -56,7 +56,7 @@ def read_embeddings(data: bytes, name: str, key: str | None = None) -> Embedding
     """One row per item. `key` picks the array in a file that holds several."""
     columns = _read(data, name, key, square=False)
     if columns.is_table:
-        columns = split_off_numeric_ids(columns, name)
+        columns = split_off_numeric_labels(columns, name)
     chosen = choose_ids(columns.labels)
     notes = [_describe(label, "ids" if label is chosen else None) for label in columns.labels]
     return _finish(columns, chosen and chosen[1], notes, name)
@@ -68,7 +68,7 @@ def read_distances(data: bytes, name: str, key: str | None = None) -> Embeddings
     height, width = columns.numbers.shape
     first = columns.numbers[:, 0]
     if columns.is_table and width == height + 1 and is_whole(first) and len(np.unique(first)) == height:
-        columns = columns.with_first_column_as_label()
+        columns = columns.with_column_as_label(0)
     elif width != height:
         raise InputError(
             f"{name} has {height:,} rows and {width:,} columns of numbers, but distances form a square. "
@@ -83,7 +83,7 @@ def read_distances(data: bytes, name: str, key: str | None = None) -> Embeddings
         ids, order = _match_labels(ids, columns.names, name)
     if order:
         notes.append("columns put in the order of the rows")
-        columns = Columns(columns.numbers[:, order], columns.names, lines=columns.lines)
+        columns = replace(columns, numbers=columns.numbers[:, order])
     return _finish(columns, ids, notes, name)
 
 
@@ -167,9 +167,7 @@ def _describe(label: tuple[str, list[str]], role: str | None) -> str:
 def _finish(columns: Columns, ids: list[str] | None, notes: list[str], name: str) -> Embeddings:
     if ids:
         check_ids(ids, columns, name)
-    if columns.names and columns.lines:
-        notes = ["a header", *notes]
-    if notes:
+    if notes := columns.notes + notes:
         height, width = columns.numbers.shape
         say(f"{name}: {height:,} x {width:,} numbers; {'; '.join(notes)}.")
     dtype = columns.numbers.dtype

@@ -15,6 +15,10 @@ from capsule.errors import CapsuleError, InputError
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 
 
+class QuotingError(InputError):
+    """The quotation marks do not follow CSV's rules, at least with this separator."""
+
+
 class Row(NamedTuple):
     line: int
     cells: list[str]
@@ -81,7 +85,8 @@ def split_rows(
     try:
         for raw_cells in reader:
             cells = list(map(str.strip, raw_cells))
-            if any(cells) and not (line == 1 and declared_separator(data)):
+            is_fence = len(cells) == 1 and cells[0].startswith("```")  # Pasted from Markdown.
+            if any(cells) and not is_fence and not (line == 1 and declared_separator(data)):
                 yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -90,10 +95,6 @@ def split_rows(
         ) from error
 
 
-class QuotingError(InputError):
-    """The quotation marks do not follow CSV's rules, at least with this separator."""
-
-
 def clean(text: str) -> str:
-    """One spelling of a label: macOS writes accents decomposed, and other systems composed."""
-    return unicodedata.normalize("NFC", text.strip())
+    """One spelling of a label: macOS writes accents decomposed, and pasted text has no-break spaces."""
+    return unicodedata.normalize("NFC", text.strip().replace("\N{NO-BREAK SPACE}", " "))

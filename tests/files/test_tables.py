@@ -29,7 +29,7 @@ def workbook(**sheets):
 @pytest.mark.parametrize(
     "text",
     [
-        'file,label\na.jpg,NA\nb.jpg,007\nc.jpg,"café, null"',
+        'file,label\na.jpg,NA\nb.jpg,007\nc.jpg,"café,\xa0null"',
         "\ufeffFile;LABEL\r\na.jpg;NA\r\nb.jpg;007\r\nc.jpg;café, null\r\n",
         "sep=;\nfile;label\na.jpg;NA\nb.jpg;007\nc.jpg;café, null\n",
         "file\tlabel\ra.jpg\tNA\rb.jpg\t007\rc.jpg\tcafe\u0301, null\r",
