@@ -125,6 +125,20 @@ def test_a_borderline_answer_may_not_pass_over_a_certain_optimum(tmp_path):
     rejected(tmp_path, "expected the first optimum")
 
 
+@pytest.mark.parametrize(("stretch", "rank"), [(0.996, 5), (1.004, 3)])
+def test_a_borderline_rank_leaves_the_optima_exact(stretch, rank, tmp_path):
+    # The truth is far from the optima, but costs one tolerance more than two other assignments.
+    a = np.array([[0, 0.5, 0.5 + 3e-12], [0.5, 0, 1], [0.5 + 3e-12, 1, 0]])
+    b = np.array([[0, 0.5, 0.5], [0.5, 0, 1], [0.5, 1, 0]])
+    write_record(tmp_path, {"a": a}, {"b": b}, kind="distances", y_ids="210", stretch=stretch)
+    [cell] = accepted(tmp_path).cells
+    assert (cell["truth_rank"], cell["borderline"]) == (rank, True)
+    with edit_json(tmp_path / "results.json") as results:
+        results["cells"][0]["correct_mean"] += 0.01
+    reseal(tmp_path)
+    rejected(tmp_path, "correct_mean: cell a__b")
+
+
 def test_a_failed_cell_withholds_the_verdict(tmp_path):
     outcome = refused(write_plain(tmp_path, failed=["b__same"]), "b__same (out of memory)")
     assert outcome.findings.summary["verdict"] == "withheld"
