@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from capsule.errors import InputError
 from capsule.files.source import (
@@ -22,6 +23,7 @@ __all__ = ["Row", "Table", "read_table"]
 
 WHOLE_LINES = "\x1f"  # A separator that no text holds.
 HEADER_WITHIN_ROWS = 50
+SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def _separator(data: bytes, name: str, suffix: str, known: Collection[str]) -> s
     def evidence(separator: str) -> tuple[int, float]:
         rows = []
         with suppress(QuotingError):
-            rows = list(split_rows(data, name, separator, quotes=separator != "\t"))
+            rows = list(islice(split_rows(data, name, separator, quotes=separator != "\t"), SAMPLE_ROWS))
             if not rows:
                 return len(known), 1.0  # The file holds nothing but this separator.
         rows = [Row(row.line, [cell.strip('"') for cell in row.cells]) for row in rows]
