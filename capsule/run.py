@@ -74,7 +74,7 @@ def run(study: Study, out: Path, requested_device: device.Request = "auto") -> R
                     outcome = Outcome({"status": "failed", "error": type(error).__name__}, {})
                 else:
                     store.save(key, outcome := Outcome({"status": "done", **solved.values}, solved.witnesses))
-            cells.append(cell._asdict() | outcome.values)
+            cells.append(cell.heading() | outcome.values)
             files |= {f"witnesses/{cell.name}/{name}.npy": array for name, array in outcome.witnesses.items()}
             seconds[cell.name] = time.perf_counter() - started
             advance(1)

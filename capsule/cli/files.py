@@ -50,6 +50,13 @@ def match(
         typer.Option(help="How features become distances.  [default: cosine]"),
     ] = None,
     zscore: Annotated[bool, typer.Option("--zscore", help="Standardise each side's distances.")] = False,
+    exhaustive_up_to: Annotated[
+        int, typer.Option(metavar="N", help="Try every assignment of up to N items (at most 13).")
+    ] = 12,
+    search: Annotated[
+        Literal["strong", "spectral"], typer.Option(help="The search for more items than that.")
+    ] = "strong",
+    effort: Annotated[float, typer.Option(help="Multiplies the search's steps.")] = 1,
     unpaired: Unpaired = False,
     by_row: ByRow = False,
     seed: Seed = 0,
@@ -69,6 +76,12 @@ def match(
         analysis="match",
         seeds=[seed],
         paired=not unpaired,
-        match={"distance": "other" if distances else metric or "cosine", "zscore": zscore},
+        match={
+            "distance": "other" if distances else metric or "cosine",
+            "zscore": zscore,
+            "exhaustive_up_to": exhaustive_up_to,
+            "search": search,
+            "effort": effort,
+        },
     )
     run_and_print(study, out, "auto", as_json=as_json)

@@ -12,8 +12,13 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from capsule.match.fields import Assignment, Matrix, entries
+from capsule.match.fields import Assignment, Matrix, entries, mean_square
+
+# A block's costs are right to this share of the fields' summed mean squares.
+ROUNDING = 1e-14
+SETTLED_AT_ONCE = 20_000
 
 
 class Block(NamedTuple):
@@ -23,9 +28,10 @@ class Block(NamedTuple):
     tails: Assignment
     costs: Matrix
 
-    def assignment(self, flat_index: int) -> Assignment:
-        row, column = divmod(flat_index, len(self.tails))
-        return np.concatenate([self.heads[row], self.tails[column]])
+    def assignment(self, flat_index: int | Assignment) -> Assignment:
+        """Several indices give one row each."""
+        row, column = np.divmod(flat_index, len(self.tails))
+        return np.concatenate([self.heads[row], self.tails[column]], axis=-1)
 
 
 class _Part:
@@ -46,6 +52,8 @@ class Enumeration:
     def __init__(self, a: Matrix, b: Matrix) -> None:
         n = len(a)
         split = n // 2
+        self._fields = a, b
+        self.rounding = ROUNDING * (mean_square(a) + mean_square(b))
         a_values, b_values = entries(a), entries(b)
         self._constant = (a_values.mean() - b_values.mean()) ** 2 + a_values.var() + b_values.var()
         a = (a - a_values.mean()) * (-2 / len(a_values))
@@ -75,9 +83,23 @@ class Enumeration:
         right = np.column_stack([self._tail_matrices, np.ones(len(tails)), self._tail.within(self._b, tail)])
         return Block(heads, tails, np.matmul(left, right.T, out=self._costs))
 
+    def at_most(self, block: Block, limit: float) -> NDArray[np.bool_]:
+        """Which costs are at most `limit`. Those too close to call are settled from the definition."""
+        inside = block.costs <= limit - self.rounding
+        possible = block.costs <= limit + self.rounding
+        if np.count_nonzero(possible) > np.count_nonzero(inside):
+            close = np.flatnonzero(possible & ~inside)
+            for part in np.array_split(close, 1 + len(close) // SETTLED_AT_ONCE):
+                inside.flat[part] = defined_costs(*self._fields, block.assignment(part)) <= limit
+        return inside
+
+
+def defined_costs(a: Matrix, b: Matrix, assignments: Assignment) -> Matrix:
+    """One for each row of `assignments`, straight from the definition: a perfect match costs exactly zero."""
+    first, second = np.triu_indices(len(a), 1)
+    return np.mean((a[first, second] - b[assignments[:, first], assignments[:, second]]) ** 2, axis=1)
+
 
 def every_cost(a: Matrix, b: Matrix) -> Matrix:
-    """All n! costs in lexicographic order, straight from the definition. For small n."""
-    orders = np.array(list(permutations(range(len(a)))))
-    first, second = np.triu_indices(len(a), 1)
-    return np.mean((a[first, second] - b[orders[:, first], orders[:, second]]) ** 2, axis=1)
+    """All n! costs in lexicographic order. For small n."""
+    return defined_costs(a, b, np.array(list(permutations(range(len(a))))))

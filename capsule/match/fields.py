@@ -9,13 +9,27 @@ Matrix = NDArray[np.float64]
 Assignment = NDArray[np.intp]
 
 TIE_TOLERANCE = 1e-12
-# A field whose entries spread by no more than this share of its scale varies by rounding alone.
-CONSTANT_SPREAD = 1e-10
+# An entry is right to this share of its field's scale.
+ROUNDING = 1e-15
+# A field whose entries spread by no more than this many roundings varies by rounding alone.
+CONSTANT_SPREAD = 1e5
 
 
 class Field(NamedTuple):
     distances: Matrix
-    constant: bool
+    rounding: float  # A bound on an entry's error.
+    spread: float  # The entries' standard deviation.
+
+    @classmethod
+    def of(cls, distances: Matrix, rounding: float | None = None) -> "Field":
+        distances = (distances + distances.T) / 2
+        np.fill_diagonal(distances, 0)
+        rounding = ROUNDING * mean_square(distances) ** 0.5 if rounding is None else rounding
+        return cls(distances, rounding, float(entries(distances).std()))
+
+    @property
+    def constant(self) -> bool:
+        return self.spread <= CONSTANT_SPREAD * self.rounding
 
 
 def entries(distances: Matrix) -> Matrix:
@@ -23,41 +37,62 @@ def entries(distances: Matrix) -> Matrix:
     return distances[~np.tri(len(distances), dtype=bool)]
 
 
+def mean_product(a: Matrix, b: Matrix) -> float:
+    """Over i != j, given a zero diagonal. Unlike BLAS, `sum` stays accurate over millions of entries."""
+    n = len(a)
+    return float((a * b).sum()) / (n * (n - 1))
+
+
 def mean_square(distances: Matrix) -> float:
-    n = len(distances)
-    return float(np.vdot(distances, distances)) / (n * (n - 1))
-
-
-def _field(distances: Matrix, scale: float | None = None) -> Field:
-    distances = (distances + distances.T) / 2
-    np.fill_diagonal(distances, 0)
-    scale = mean_square(distances) ** 0.5 if scale is None else scale
-    return Field(distances, bool(entries(distances).std() <= CONSTANT_SPREAD * scale))
+    return mean_product(distances, distances)
 
 
 def cosine(features: NDArray[Any]) -> Field:
     rows = features.astype(np.float64)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return _field(np.clip(1 - rows @ rows.T, 0, 2), scale=1)
+    return Field.of(np.clip(1 - rows @ rows.T, 0, 2), ROUNDING)
 
 
 def euclidean(features: NDArray[Any]) -> Field:
     """From differences: expanding the square would lose close pairs to cancellation."""
     rows = features.astype(np.float64)
-    return _field(np.stack([np.linalg.norm(rows - row, axis=1) for row in rows]))
+    below = np.zeros((len(rows), len(rows)))
+    for index, row in enumerate(rows):
+        below[index, :index] = np.linalg.norm(rows[:index] - row, axis=1)
+    return Field.of(below + below.T)
 
 
 def supplied(distances: NDArray[Any]) -> Field:
-    return _field(distances.astype(np.float64))
+    return Field.of(distances.astype(np.float64))
+
+
+def centred(distances: Matrix) -> Matrix:
+    """Less the mean entry, which changes every assignment's cost alike."""
+    n = len(distances)
+    result = distances - distances.sum() / (n * (n - 1))
+    np.fill_diagonal(result, 0)
+    return result
 
 
 def zscored(field: Field) -> Field:
     if field.constant:
-        return Field(np.zeros_like(field.distances), True)
-    values = entries(field.distances)
-    scores = (field.distances - values.mean()) / values.std()
-    np.fill_diagonal(scores, 0)
-    return Field(scores, False)
+        return Field(np.zeros_like(field.distances), 0, 0)
+    return Field(centred(field.distances) / field.spread, field.rounding / field.spread, 1)
+
+
+def gram(distances: Matrix) -> Matrix:
+    """-H D H. For cosine distances, these are the inner products of the centred unit vectors."""
+    means = distances.mean(axis=1)
+    return np.add.outer(means, means) - means.mean() - distances
+
+
+def without_hubs(distances: Matrix) -> Matrix:
+    """Less the least-squares fit of h[i] + h[j], with the mean entry kept."""
+    sums = distances.sum(axis=1)
+    hubs = (sums - sums.mean()) / (len(sums) - 2)
+    result = distances - np.add.outer(hubs, hubs)
+    np.fill_diagonal(result, 0)
+    return result
 
 
 def reordered(distances: Matrix, order: Assignment) -> Matrix:
@@ -72,8 +107,8 @@ def cost(a: Matrix, b: Matrix, assignment: Assignment) -> float:
 def pearson(a: Field, b: Field, assignment: Assignment) -> float | None:
     if a.constant or b.constant:
         return None
-    left, right = (entries(zscored(a).distances), entries(reordered(zscored(b).distances, assignment)))
-    return float(np.clip(np.mean(left * right), -1, 1))
+    left, right = zscored(a).distances, reordered(zscored(b).distances, assignment)
+    return float(np.clip(mean_product(left, right), -1, 1))
 
 
 def tolerance(a: Matrix, b: Matrix, *, unit_scale: bool) -> float:

@@ -1,18 +1,20 @@
 """`study.toml`: what a study is. `docs/manifest.md` describes each key."""
 
-import re
 import tomllib
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
-from capsule.encoders.recipe import EncoderEntry
+from capsule.encoders.recipe import EncoderEntry, modality_of
 from capsule.errors import InputError
 from capsule.pins import Strict, read_file
+from capsule.study.match_settings import MatchSettings
 from capsule.study.mistakes import validated
+from capsule.study.names import StudyName, ViewName
+from capsule.study.scene_settings import Sets, World
 
 FORMAT = 1
 MAX_CELLS = 10_000
@@ -22,37 +24,31 @@ Side = Literal["x", "y"]
 SIDES: tuple[Side, Side] = ("x", "y")
 
 
-def _spelt(pattern: str, rule: str) -> AfterValidator:
-    """Names become file names, also on file systems that ignore case."""
-
-    def check(name: str) -> str:
-        if not re.fullmatch(pattern, name) or len(name) > 64:
-            raise ValueError(f"{name!r} cannot be a name. Use at most 64 {rule}")
-        return name
-
-    return AfterValidator(check)
-
-
-StudyName = Annotated[str, _spelt(r"[A-Za-z0-9][A-Za-z0-9._-]*", "letters and digits, with - _ or . between")]
-ViewName = Annotated[
-    str, _spelt(r"[a-z0-9]+([-_.][a-z0-9]+)*", "lower-case letters and digits, with single - _ or . between")
-]
-
-
 class View(Strict):
     """One way of seeing a side's items."""
 
     encoder: EncoderEntry | None = None
     features: str | None = None
     distances: str | None = None
+    world: Literal["pixels", "captions"] | None = None
     key: str | None = None
+    sets: Sets | None = None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(source is not None for source in (self.encoder, self.features, self.distances)) != 1:
-            raise ValueError("Give exactly one of encoder, features and distances")
-        if self.encoder and self.key:
-            raise ValueError("key goes with features or distances, not with encoder")
+        if (
+            sum(source is not None for source in (self.encoder, self.features, self.distances, self.world))
+            != 1
+        ):
+            raise ValueError("Give exactly one of encoder, features, distances and world")
+        if self.file is None and self.key:
+            raise ValueError("key goes with features or distances, not with encoder or world")
+        if self.sets and not self.encoder:
+            raise ValueError("sets goes with encoder")
+        if self.sets and self.encoder:
+            divided = bool(self.sets.segments or self.sets.boxes)
+            if divided != (modality_of(self.encoder) == "image"):
+                raise ValueError("sets: An image encoder needs segments or boxes, and a text encoder neither")
         return self
 
     @property
@@ -64,13 +60,9 @@ class ItemSource(Strict):
     table: str | None = None
     text_column: str | None = None
     pictures: str | None = None
+    world: World | None = None
     pair_by: Literal["id", "row"] = "id"
     thumbnails: StrictBool = False
-
-
-class MatchSettings(Strict):
-    distance: Literal["cosine", "euclidean", "other"] = "cosine"
-    zscore: StrictBool = False
 
 
 class Cell(NamedTuple):
@@ -78,6 +70,11 @@ class Cell(NamedTuple):
     x: str
     y: str
     seed: int
+    condition: str | None = None
+
+    def heading(self) -> dict[str, Any]:
+        """The keys that a cell has in `results.json` even if it failed."""
+        return {"name": self.name, "x": self.x, "y": self.y, "seed": self.seed}
 
 
 class Manifest(Strict):
@@ -97,12 +94,24 @@ class Manifest(Strict):
     def _is_coherent(self) -> Self:
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds: A seed is given twice")
-        if (count := len(self.x) * len(self.y) * len(self.seeds)) > MAX_CELLS:
-            raise ValueError(f"The views and seeds make {count:,} cells; the limit is {MAX_CELLS:,}")
+        count = len(self.x) * len(self.y) * max(1, len(self.match.conditions)) * len(self.seeds)
+        if count > MAX_CELLS:
+            raise ValueError(
+                f"The views, conditions and seeds make {count:,} cells; the limit is {MAX_CELLS:,}"
+            )
         for other in (self.model_fields_set & set(ANALYSES)) - {self.analysis}:
             raise ValueError(f"{other}: These settings have no effect when the analysis is {self.analysis!r}")
         if self.match.distance == "other" and any(not view.distances for *_, view in self.views()):
             raise ValueError('match.distance: "other" is only for a study whose views are all distances')
+        if any(bool(view.world) != bool(self.items.world) for *_, view in self.views()):
+            raise ValueError("items.world and world views go together, and with no other kind of view")
+        if self.items.world and (self.items.table or self.items.pictures):
+            raise ValueError("items.world makes its own items, so it takes no table or pictures")
+        for name, condition in self.match.conditions.items():
+            if condition.items and not self.paired:
+                raise ValueError(f"match.conditions.{name}: Drawing some of the items needs paired = true")
+            if condition.omit and any(view.distances for view in self.y.values()):
+                raise ValueError(f"match.conditions.{name}: Omitting a factor needs features on the y side")
         return self
 
     def views(self) -> Iterator[tuple[Side, str, View]]:
@@ -111,15 +120,19 @@ class Manifest(Strict):
                 yield side, name, view
 
     def cells(self) -> list[Cell]:
-        return [
-            Cell(f"{x}__{y}" + (f"__seed{seed}" if len(self.seeds) > 1 else ""), x, y, seed)
-            for x, y, seed in product(self.x, self.y, self.seeds)
-        ]
+        cells = []
+        conditions: list[str | None] = [*self.match.conditions] or [None]
+        for x, y, condition, seed in product(self.x, self.y, conditions, self.seeds):
+            parts = (x, y, condition, f"seed{seed}" if len(self.seeds) > 1 else None)
+            cells.append(Cell("__".join(filter(None, parts)), x, y, seed, condition))
+        return cells
 
     def as_recorded(self) -> dict[str, Any]:
         """Every default filled in, and nothing about where files lie on this machine."""
         recorded = self.model_dump(mode="json", exclude_none=True, exclude=set(ANALYSES) - {self.analysis})
         recorded["items"] = {"thumbnails": self.items.thumbnails}
+        if self.items.world:
+            recorded["items"]["world"] = self.items.world.model_dump()
         if self.items.table:
             recorded["items"]["table"] = recorded_name(self.items.table, "table")
         for side, name, view in self.views():

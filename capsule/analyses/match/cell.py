@@ -1,0 +1,155 @@
+"""One cell: build the fields, solve blind, then score."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from capsule.analyses import Json, Outcome
+from capsule.analyses.match.checks import rows_of
+from capsule.device import Device
+from capsule.draws import normal, shuffle
+from capsule.match import conditions, diagnostics, exhaustive, fields
+from capsule.match.enumeration import every_cost
+from capsule.match.fields import Assignment, Field, Matrix
+from capsule.study.items import Array, Items
+from capsule.study.manifest import Cell, Manifest, Side
+from capsule.study.match_settings import MatchSettings
+
+MOST_ITEMS_WITH_EVERY_COST = 7
+# Null unless the cell is enumerated, or has a truth, or both.
+OPTIONAL_KEYS = (
+    *("assignments", "best_costs", "optima", "gap", "truth_cost", "truth_pearson"),
+    *exhaustive.Standing._fields,
+    *("correct", "rival_cost", "gate", "proved", "search_missed", "cheapest_correct"),
+)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The final fields in stored order, and the shuffles that hide that order from a solver."""
+
+    a: Matrix
+    b: Matrix
+    tolerance: float
+    x_order: Assignment
+    y_order: Assignment
+
+    def shuffled(self) -> tuple[Matrix, Matrix]:
+        return fields.reordered(self.a, self.x_order), fields.reordered(self.b, self.y_order)
+
+    def unshuffled(self, assignment: Assignment) -> Assignment:
+        return self.y_order[assignment][..., np.argsort(self.x_order)]
+
+
+def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, device: Device) -> Outcome:
+    settings = manifest.match
+    rows = rows_of(manifest, items, settings.condition(cell.condition).items, cell.seed)
+    x_rows, y_rows, n = rows["x"], np.sort(rows["y"]), len(rows["x"])
+    partners = np.searchsorted(y_rows, rows["y"])
+    truth = partners if manifest.paired else None
+
+    # BLAS may round differently on more threads, and a search would amplify the difference.
+    with threadpool_limits(1, "blas"):
+        x_field, x_witnesses = _field(manifest, cell, "x", x, x_rows)
+        y_field, y_witnesses = _field(manifest, cell, "y", y, y_rows)
+        described = diagnostics.describe(
+            x_field,
+            y_field._replace(distances=fields.reordered(y_field.distances, partners)),
+            paired=manifest.paired,
+            euclidean=settings.distance == "euclidean",
+            seed=cell.seed,
+        )
+    if settings.zscore:
+        x_field, y_field = fields.zscored(x_field), fields.zscored(y_field)
+    a, b = x_field.distances, y_field.distances
+    tolerance = fields.tolerance(a, b, unit_scale=settings.distance == "cosine" or settings.zscore)
+    problem = Problem(a, b, tolerance, *(shuffle(cell.seed, f"match/{side}", 0, n) for side in "xy"))
+
+    enumerated = n <= settings.exhaustive_up_to
+    answer, solved = (
+        _enumerate(problem, truth) if enumerated else _search(problem, truth, settings, cell.seed)
+    )
+    partner_of = dict(zip(x_rows.tolist(), y_rows[answer].tolist(), strict=True))
+    values: Json = {
+        "condition": cell.condition,
+        "n": n,
+        "exhaustive": enumerated,
+        "assignment": [partner_of.get(row) for row in range(len(x))],
+        "best_cost": solved.values["best_cost"],
+        "pearson": fields.pearson(x_field, y_field, answer),
+        **dict.fromkeys(OPTIONAL_KEYS),
+        **solved.values,
+        "diagnostics": described._asdict(),
+    }
+    if truth is not None:
+        values["truth_cost"] = fields.cost(a, b, truth)
+        values["truth_pearson"] = fields.pearson(x_field, y_field, truth)
+        values["correct"] = int(np.count_nonzero(answer == truth))
+    return Outcome(values, x_witnesses | y_witnesses | solved.witnesses)
+
+
+def _field(
+    manifest: Manifest, cell: Cell, side: Side, array: Array, rows: Assignment
+) -> tuple[Field, dict[str, Array]]:
+    """The field under the cell's condition, and its witnesses."""
+    settings, witnesses = manifest.match, {}
+    condition = settings.condition(cell.condition)
+    if getattr(manifest, side)[getattr(cell, side)].distances:
+        field = fields.supplied(array[np.ix_(rows, rows)])
+    else:
+        features = array[rows]
+        if side == "y" and condition.omit:
+            features = features[:, settings.kept_columns(condition, features.shape[1])]
+        field = (fields.cosine if settings.distance == "cosine" else fields.euclidean)(features)
+    if condition.rank:
+        basis = witnesses[f"basis-{side}"] = conditions.leading_basis(field, condition.rank)
+        field = conditions.truncated(field, basis)
+    if condition.noise:
+        normals = normal(cell.seed, f"match/noise/{side}", 0, math.comb(len(rows), 2))
+        field = conditions.noisy(field, condition.noise, normals)
+    return conditions.hubless(field) if condition.remove_hubs else field, witnesses
+
+
+def _enumerate(problem: Problem, truth: Assignment | None) -> tuple[Assignment, Outcome]:
+    a, b, n = problem.a, problem.b, len(problem.a)
+    solution = exhaustive.solve(*problem.shuffled(), problem.tolerance)
+    answer, best = problem.unshuffled(solution.answer), problem.unshuffled(solution.best)
+    values: Json = {
+        "assignments": math.factorial(n),
+        "best_cost": solution.best_cost,
+        "best_costs": solution.best_costs,
+        "optima": solution.optima,
+        "gap": solution.gap,
+    }
+    if truth is not None:
+        standing = exhaustive.standing(a, b, truth, solution.best_cost, problem.tolerance)
+        values |= standing._asdict() | {
+            "rival_cost": solution.best_costs[1 if (best[0] == truth).all() else 0],
+            "gate": exhaustive.gate(standing),
+            "proved": True,
+            "search_missed": False,
+            "cheapest_correct": int(np.count_nonzero(answer == truth)),
+        }
+    if n <= MOST_ITEMS_WITH_EVERY_COST:
+        return answer, Outcome(values, {"costs": every_cost(a, b)})
+    return answer, Outcome(values, {"best": best.astype(np.int32)})
+
+
+def _search(
+    problem: Problem, truth: Assignment | None, settings: MatchSettings, seed: int
+) -> tuple[Assignment, Outcome]:
+    from capsule.match import gate, search  # They load numba.
+
+    solve = search.strong if settings.search == "strong" else search.spectral
+    found = [
+        problem.unshuffled(state)
+        for state in solve(*problem.shuffled(), problem.tolerance, seed=seed, effort=settings.effort)
+    ]
+    values: Json = {"best_cost": fields.cost(problem.a, problem.b, found[0])}
+    if truth is None:
+        return found[0], Outcome(values, {})
+    with threadpool_limits(1, "blas"):
+        judged, rival = gate.judge(problem.a, problem.b, truth, found, problem.tolerance)
+    return found[0], Outcome(values | judged._asdict(), {"rival": rival.astype(np.int32)})
