@@ -1,10 +1,13 @@
 """The layouts in which DINO, MAE and MoCo were published, renamed to timm's."""
 
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
+
+from capsule.encoders import old_checkpoint
 
 Weights = dict[str, torch.Tensor]
 
@@ -24,6 +27,8 @@ TIMM_NAME_OF_TRANSFORMERS_NAME = {
 
 
 def _tensors_only(path: Path) -> dict[str, Weights]:
+    if not zipfile.is_zipfile(path):
+        return old_checkpoint.load(path)
     return torch.load(path, map_location="cpu", weights_only=True)
 
 

@@ -1,6 +1,7 @@
 """From a file as a camera or editor wrote it to an upright sRGB picture, and on to a model's square."""
 
 import io
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -45,7 +46,7 @@ def reader(file: PinnedFile, *, draft: bool = False) -> Iterator[Callable[[float
 
             def frame(seconds: float | None) -> Decoded:
                 with _naming(file):
-                    return Decoded(*frame_at(container, seconds))
+                    return Decoded(frame_at(container, seconds))
 
             yield frame
     else:
@@ -72,17 +73,40 @@ def _naming(file: PinnedFile) -> Iterator[None]:
 def _still(file: PinnedFile, data: bytes, draft: bool, seconds: float | None) -> Decoded:
     with _naming(file):
         if seconds is not None:
-            raise ValueError("a time was given, but this is not a video")
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
+            raise ValueError(f"a time suits only a video: {', '.join(sorted(VIDEO_SUFFIXES))}")
+        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.format == "HEIF" and _is_cut_short(data):
+            raise ValueError("the file is truncated")
         # A camera's further frames are previews, gain maps or the other eye, not pictures in their own right.
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         is_draft = draft and image.draft(None, (1, 1)) is not None
         image.load()
         # pillow-heif has turned its pictures already, and resets the EXIF orientation to say so.
         ImageOps.exif_transpose(image, in_place=True)
+        if (
+            (colours := image.info.get("nclx_profile"))
+            and not image.info.get("icc_profile")
+            and "RGB" in image.mode
+        ):
+            from capsule.encoders.hdr import still_in_srgb
+
+            image = still_in_srgb(image, colours["transfer_characteristics"], colours["color_primaries"])
         rgb, note = to_srgb(image)
     notes = [note, f"only the first of its {frames} frames was used" if frames > 1 else ""]
     return Decoded(rgb, "; ".join(filter(None, notes)), is_draft)
+
+
+def _is_cut_short(heif: bytes) -> bool:
+    """libheif leaves the missing tiles of a phone's picture black, and says nothing."""
+    start = 0
+    while start + 8 <= len(heif):
+        size, kind = struct.unpack_from(">I4s", heif, start)
+        if size == 1:
+            size = int.from_bytes(heif[start + 8 : start + 16])
+        if kind == b"mdat" and start + size > len(heif):
+            return True
+        start += size or len(heif)
+    return False
 
 
 def square(image: Image.Image, rule: Preprocessing) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Loading a model from its pinned files alone: no network, no code of its own, and no chatter."""
 
 import json
+import pickle
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,9 +43,18 @@ def loading(name: str, recipe: Recipe) -> Iterator[Path]:
     except (CapsuleError, ModuleNotFoundError):
         raise
     except Exception as error:
-        raise InputError(f"Cannot load the encoder {name}: {error}") from error
+        raise InputError(f"Cannot load the encoder {name}: {_reason(error)}") from error
     finally:
         constants.HF_HUB_OFFLINE = was_offline
+
+
+def _reason(error: Exception) -> str:
+    """The libraries' own words for these two advise turning the protection off."""
+    if isinstance(error, pickle.UnpicklingError):
+        return "its checkpoint is damaged, too old or holds more than tensors. Such a pickle is never run."
+    if "trust_remote_code" in str(error):
+        return "it needs code of its own, which is never run."
+    return str(error)
 
 
 def _refuse_outside_references(settings: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ PICTURE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".mpo", ".png"}
     | {".pbm", ".pgm", ".ppm", ".tif", ".tiff", ".webp"}
 )
-VIDEO_SUFFIXES = frozenset({".3gp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
+# Not AVI, which does not store when each frame is shown.
+VIDEO_SUFFIXES = frozenset({".3gp", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
 
 
 class Picture(NamedTuple):

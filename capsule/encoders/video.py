@@ -12,11 +12,12 @@ import numpy as np
 from av.container import InputContainer
 from PIL import Image
 
+from capsule.encoders.hdr import frame_in_srgb
 from capsule.errors import PinError
 from capsule.pins import Pin, PinnedFile
 
 # Playlist formats would have FFmpeg open other files, which no pin covers.
-CONTAINERS = "mov,matroska,avi"
+CONTAINERS = "mov,matroska"
 # A time typed to the microsecond may fall just short of the frame that it means.
 SLACK = Fraction(1, 1_000_000)
 
@@ -38,7 +39,7 @@ def open_video(file: PinnedFile) -> Iterator[InputContainer]:
             raise PinError(f"{file.path} changed while it was being read. {advice}")
 
 
-def frame_at(container: InputContainer, seconds: float | None) -> tuple[Image.Image, str]:
+def frame_at(container: InputContainer, seconds: float | None) -> Image.Image:
     if seconds is None or not 0 <= seconds < math.inf:
         raise ValueError("a video needs the time of its frame, in seconds from 0")
     stream = container.streams.video[0]
@@ -57,10 +58,10 @@ def frame_at(container: InputContainer, seconds: float | None) -> tuple[Image.Im
         raise ValueError(f"it ends at {float((end - start) * tick):g} s, so has no frame at {seconds:g} s")
     if shown.is_corrupt:
         raise ValueError(f"its frame at {seconds:g} s is damaged")
-    image = shown.to_image()
+    image = frame_in_srgb(shown)
     if (aspect := stream.sample_aspect_ratio) and aspect != 1:
         image = image.resize((round(image.width * aspect), image.height), Image.Resampling.BICUBIC)
-    return _upright(image, shown), ""
+    return _upright(image, shown)
 
 
 def _last_frame_until(

@@ -12,16 +12,28 @@ from capsule.encoders.recipe import VectorFormat, WordVectorRecipe
 from capsule.encoders.words import split
 
 
+class _WholeRows(KeyedVectors):
+    """gensim would spread a lone number over a whole row, or read the digits of a text file as binary."""
+
+    def add_vector(self, key: str, vector: Sequence[float] | np.ndarray) -> int:
+        if len(vector) != self.vector_size:
+            raise ValueError(
+                f"the row of {key!r} has {len(vector)} numbers, and the first has {self.vector_size}"
+            )
+        if isinstance(vector, np.ndarray) and not vector.tobytes().strip(b"0123456789.+-eE "):
+            raise ValueError("its numbers are written as text")
+        return super().add_vector(key, vector)
+
+
 def _read(path: Path, layout: VectorFormat) -> KeyedVectors:
     try:
-        vectors = KeyedVectors.load_word2vec_format(
+        return _WholeRows.load_word2vec_format(
             str(path), binary=layout == "word2vec-binary", no_header=layout == "glove"
         )
-    except (EOFError, ValueError) as error:
-        raise ValueError(f"{path.name} is not in {layout} format ({error})") from error
-    if vectors.vector_size < 2:
-        raise ValueError(f'{path.name} starts with a header line, so it needs format = "word2vec"')
-    return vectors
+    except (EOFError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{path.name} is not in {layout} format: {error}. Only word2vec starts with two counts."
+        ) from error
 
 
 def encode(name: str, recipe: WordVectorRecipe, texts: Sequence[str]) -> Iterator[tuple[str, Feature | str]]:

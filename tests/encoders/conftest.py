@@ -1,0 +1,114 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from capsule.encoders import download
+from capsule.encoders.cache import cache_folder, cached_path
+from capsule.encoders.catalog import resolve
+from capsule.encoders.fetch import fetch
+from capsule.errors import SetupError
+from tests.conftest import skip_unless_in_ci
+from tests.encoders.support import custom
+
+USERS_CACHE = cache_folder()
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """Every test starts with an empty cache, so that no feature comes from an earlier run."""
+    monkeypatch.setenv("CAPSULE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("CAPSULE_MIRRORS", raising=False)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def published(monkeypatch):
+    """An entry's recipe with its real weights. They are downloaded once, into the user's own cache."""
+
+    def recipe_of(name=None, **entry):
+        with monkeypatch.context() as patch:
+            patch.setenv("CAPSULE_CACHE", str(USERS_CACHE))
+            try:
+                recipe = resolve(name, Path()) if name else custom(Path(), **entry)
+                fetch([recipe], Path())
+            except SetupError as error:
+                skip_unless_in_ci(str(error))
+            originals = {file.sha256: cached_path(file.sha256).resolve() for file in recipe.files}
+        for sha256, original in originals.items():
+            if not (link := cached_path(sha256)).exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(original)
+        return recipe
+
+    return recipe_of
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """`replies[path]` lists the answers in turn, the last for ever: bytes, a status, or (bytes, headers)."""
+    monkeypatch.setattr(download, "SECONDS_BEFORE_RETRY", (0, 0))
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            loopback.requests.append((self.path, self.headers))
+            replies = loopback.replies.get(self.path.partition("?")[0], [404])
+            reply = replies.pop(0) if len(replies) > 1 and self.command == "GET" else replies[0]
+            if isinstance(reply, int):
+                return self.send_error(reply)
+            body, headers = reply if isinstance(reply, tuple) else (reply, {})
+            self.send_response(200)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as loopback:
+        loopback.replies, loopback.requests = {}, []
+        loopback.url = f"http://127.0.0.1:{loopback.server_port}"
+        threading.Thread(target=loopback.serve_forever, args=(0.01,), daemon=True).start()
+        yield loopback
+        loopback.shutdown()
+
+
+@pytest.fixture(scope="session")
+def photos(shared_data):
+    return sorted((shared_data / "flickr8k" / "photos").iterdir())
+
+
+@pytest.fixture(scope="session")
+def camera(shared_data):
+    return shared_data / "camera-files"
+
+
+@pytest.fixture
+def tiny_folder(tmp_path):
+    """A very small ViT with random weights, saved as timm publishes a model."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    arguments = {"img_size": 32, "patch_size": 8, "embed_dim": 24, "depth": 1, "num_heads": 2}
+    torch.manual_seed(0)
+    model = timm.create_model("vit_tiny_patch16_224", num_classes=0, **arguments)
+    rule = {"input_size": [3, 32, 32], "crop_pct": 0.875, "interpolation": "bicubic", "num_classes": 0}
+    rule |= {"mean": [0.5] * 3, "std": [0.25] * 3}
+    config = {"architecture": "vit_tiny_patch16_224", "num_classes": 0, "model_args": arguments}
+    folder = tmp_path / "tiny"
+    folder.mkdir()
+    (folder / "config.json").write_text(json.dumps(config | {"pretrained_cfg": rule}))
+    save_file(model.state_dict(), folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture
+def tiny(tiny_folder):
+    return custom(tiny_folder.parent, timm="./tiny")

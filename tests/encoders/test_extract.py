@@ -1,0 +1,248 @@
+"""Extraction around a tiny model: pooling, checks, the feature cache, memory and batches."""
+
+import shutil
+import subprocess
+import sys
+import threading
+import tracemalloc
+from collections import Counter
+from importlib.metadata import PackageNotFoundError
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from capsule.encoders import decode, feature_cache, image_models, picture_features
+from capsule.encoders.cache import cached_path
+from capsule.encoders.extract import check_items, extract
+from capsule.encoders.runtime import Batched
+from capsule.errors import InputError, PinError, SetupError
+from tests.encoders.support import features, picture, unit
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The size of every batch that reaches a model."""
+    sizes, run = [], image_models._run_timm
+
+    def counted(model, pooling, pixels):
+        sizes.append(len(pixels))
+        return run(model, pooling, pixels)
+
+    monkeypatch.setattr(image_models, "_run_timm", counted)
+    return sizes
+
+
+def squashed(recipe, **changes):
+    return recipe.model_copy(
+        update={"preprocessing": recipe.preprocessing.model_copy(update={"resize": "squash"} | changes)}
+    )
+
+
+def test_rows_are_unit_float32_in_order_and_a_class_is_their_mean(tiny, photos):
+    alone = features(tiny, photos[:3])
+    items = {"z": [picture(photos[2])], "class": [picture(path) for path in photos[:3]]}
+    found = extract({"a": tiny}, items, "cpu")["a"]
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, [unit(alone[2]), unit(unit(alone).mean(axis=0))], atol=1e-6)
+
+
+def test_only_what_is_new_is_computed(tiny, photos, batches, tmp_path):
+    first = features(tiny, photos[:3])
+    renamed = shutil.copy(photos[0], tmp_path / "cafe\N{COMBINING ACUTE ACCENT} 1.JPG")
+    second = features(tiny, [renamed, *photos[1:4]])
+    assert batches == [3, 1]
+    assert np.array_equal(second[:3], first)
+    extract({"old": tiny, "new": squashed(tiny)}, {"a": [picture(photos[0])]}, "cpu")
+    assert batches == [3, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["version", "code_digest"])
+def test_a_new_library_or_new_code_computes_again(tiny, photos, batches, monkeypatch, name):
+    features(tiny, photos[:1])
+    monkeypatch.setattr(feature_cache, name, lambda *_: "another")
+    features(tiny, photos[:1])
+    assert batches == [1, 1]
+
+
+def test_devices_do_not_share_features(tiny):
+    assert feature_cache.FeatureCache(tiny, "cpu").folder != feature_cache.FeatureCache(tiny, "cuda").folder
+
+
+def test_damaged_or_swapped_features_are_computed_again(tiny, photos, cache, batches, capsys):
+    expected = features(tiny, photos[:4])
+    cut, flipped, replaced, intact = cache.glob("features/*/*")
+    cut.write_bytes(cut.read_bytes()[:20])
+    flipped.write_bytes(flipped.read_bytes()[:-1] + b"\x7f")
+    replaced.write_bytes(intact.read_bytes())
+    np.testing.assert_allclose(features(tiny, photos[:4]), expected, atol=1e-6)
+    assert batches == [4, 3]
+    assert capsys.readouterr().err.count("is damaged") == 3
+
+
+def test_a_reader_never_sees_half_of_what_two_writers_write(tiny, capsys):
+    store = feature_cache.FeatureCache(tiny, "cpu")
+    feature = feature_cache.Feature(np.arange(50_000, dtype=np.float32), "note")
+    store.put("a", feature)
+    writers = [
+        threading.Thread(target=lambda: [store.put("a", feature) for _ in range(100)]) for _ in range(2)
+    ]
+    for writer in writers:
+        writer.start()
+    while any(writer.is_alive() for writer in writers):
+        assert np.array_equal(store.get("a").vector, feature.vector)
+    assert len(list(store.folder.iterdir())) == 1
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_changed_weights_stop_the_run_even_with_features_cached(tiny, photos, warm):
+    if warm:
+        features(tiny, photos[:1])
+    weights = cached_path(tiny.files[1].sha256)
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+    with pytest.raises(PinError, match=f"(?s)model.safetensors.*expected SHA-256 {tiny.files[1].sha256}"):
+        features(tiny, photos[:1])
+
+
+def test_a_changed_picture_is_caught_even_with_its_features_cached(tiny, photos, tmp_path):
+    items = {"a": [picture(shutil.copy(photos[0], tmp_path / "a.jpg"))]}
+    extract({"model": tiny}, items, "cpu")
+    (tmp_path / "a.jpg").unlink()
+    shutil.copy(photos[1], tmp_path / "a.jpg")
+    assert "is not the pinned file" in check_items({"model": tiny}, items)[0]
+    with pytest.raises(PinError):
+        extract({"model": squashed(tiny)}, items, "cpu")
+
+
+def test_every_unreadable_item_is_listed_at_once(tiny, camera, tmp_path):
+    items = {}
+    for name in [
+        "orientation-1.jpg",
+        "progressive.jpg",
+        "iphone-rotated.heic",
+        "palette-transparency.png",
+        "alpha.webp",
+        "rotated-mirrored.avif",
+        "video-h264.mp4",
+    ]:
+        data = (camera / name).read_bytes()
+        (tmp_path / name).write_bytes(data[: len(data) // 2])
+        items[f"half of {name}"] = [picture(tmp_path / name, 0.5 if name.endswith("mp4") else None)]
+    for name, data in {"empty.jpg": b"", "page.png": b"<html>", "gone.jpg": b"x", "gone.mp4": b"x"}.items():
+        (tmp_path / name).write_bytes(data)
+        items[name] = [picture(tmp_path / name)]
+    (tmp_path / "gone.jpg").unlink()
+    (tmp_path / "gone.mp4").unlink()
+    clip = camera / "video-h264.mp4"
+    items |= {
+        "late": [picture(clip, 60)],
+        "untimed": [picture(clip)],
+        "timed": [picture(camera / "cmyk.jpg", 1)],
+    }
+    items["nothing"] = []
+    good = {"still": [picture(camera / "cmyk.jpg")], "frame": [picture(clip, 0)]}
+    problems = check_items({"model": tiny}, good | items)
+    assert sorted(problem.split("'")[1] for problem in problems) == sorted(items)
+
+
+def test_each_picture_is_decoded_in_full_once_and_off_the_main_thread(tiny, camera, monkeypatch):
+    decodes, threads, still = Counter(), set(), decode._still
+
+    def counted(file, *arguments):
+        decoded = still(file, *arguments)
+        decodes[file.path.name] += not decoded.is_draft
+        threads.add(threading.current_thread())
+        return decoded
+
+    monkeypatch.setattr(decode, "_still", counted)
+    recipes = {"cropped": tiny, "squashed": squashed(tiny)}
+    items = {
+        name: [picture(camera / name)] for name in ("orientation-6.jpg", "alpha.webp", "10bit-alpha.heif")
+    }
+    for _ in range(2):
+        assert check_items(recipes, items) == []
+        extract(recipes, items, "cpu")
+    assert decodes == dict.fromkeys(items, 1)
+    assert threading.main_thread() not in threads
+
+
+def test_files_as_people_have_them_give_the_features_of_clean_ones(tiny, camera, tmp_path, capsys):
+    names = ["orientation-8.jpg", "cmyk.jpg", "alpha.webp", "grey-16bit-narrow-range.tif", "video-h264.mp4"]
+    items = {name: [picture(camera / name, 0.4 if name.endswith("mp4") else None)] for name in names}
+    for name, (member,) in items.items():
+        Image.fromarray(np.asarray(decode.decode(member).image)).save(tmp_path / f"{name}.bmp")
+    assert check_items({"model": tiny}, items) == []
+    found = extract({"model": tiny}, items, "cpu")["model"]
+    assert np.array_equal(found, features(tiny, [tmp_path / f"{name}.bmp" for name in names]))
+    assert "Item 'grey-16bit-narrow-range.tif'" in capsys.readouterr().err
+
+
+def test_decoding_stays_a_bounded_way_ahead():
+    started = []
+    for done in picture_features.ahead(lambda job: job, (started.append(n) or n for n in range(100)), 4):
+        assert len(started) - done <= 5
+    assert len(started) == 100
+
+
+def test_memory_grows_only_by_the_features(tiny, photos):
+    def peak(paths):
+        tracemalloc.start()
+        features(squashed(tiny, size=224), paths)
+        return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+
+    features(tiny, photos[:1])
+    (few, _), (many, _) = peak(photos[:56]), peak(photos[56:])
+    # Keeping each picture's file, or even its 32 x 32 square, would cost more than this.
+    assert (many - few) / 144 < 3072
+
+
+def test_running_out_of_memory_shrinks_the_batch():
+    tried = []
+
+    def forward(batch):
+        tried.append(len(batch))
+        if len(batch) > room:
+            raise torch.OutOfMemoryError
+        return torch.tensor(batch)[:, None]
+
+    room = 3
+    assert np.concatenate(Batched(forward, 8)(list(range(9)))).tolist() == list(range(9))
+    assert tried == [8, 4, 2, 2, 2, 2, 1]
+    room = 0
+    with pytest.raises(SetupError, match="even one input"):
+        Batched(forward, 8)([1, 2])
+
+
+def test_tf32_is_off_whatever_was_set_before(tiny, photos):
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    features(tiny, photos[:1])
+    assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.conv.fp32_precision == torch.backends.cuda.matmul.fp32_precision == "ieee"
+
+
+def test_texts_are_refused_by_an_image_encoder(tiny):
+    with pytest.raises(InputError, match="encodes images, but was given texts"):
+        features(tiny, ["a cat"])
+
+
+def test_a_missing_library_names_the_extra(tiny, photos, monkeypatch):
+    def absent(name):
+        raise PackageNotFoundError(name)
+
+    monkeypatch.setattr(feature_cache, "version", absent)
+    with pytest.raises(SetupError, match=r"pip install 'rosetta-capsule\[encoders\]'"):
+        features(tiny, photos[:1])
+
+
+def test_a_cached_run_does_not_import_torch(tiny, photos):
+    features(tiny, photos[:1])
+    script = f"""
+import sys
+from pathlib import Path
+from capsule.encoders.recipe import TimmRecipe
+from tests.encoders.support import features
+features(TimmRecipe.model_validate_json({tiny.model_dump_json()!r}), [Path({str(photos[0])!r})])
+sys.exit("torch" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

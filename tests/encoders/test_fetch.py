@@ -1,0 +1,180 @@
+import io
+import zipfile
+from pathlib import Path
+
+import pytest
+from huggingface_hub import constants
+
+from capsule.encoders.cache import cached_path, checked_folder
+from capsule.encoders.catalog import resolve
+from capsule.encoders.fetch import fetch
+from capsule.errors import InputError, PinError, SetupError
+from capsule.pins import Pin
+from tests.encoders.support import custom, served
+
+DATA = bytes(range(256)) * 40
+PIN = Pin.of_bytes(DATA)
+PAGE = b"<html>Sign in to use this network</html>"
+CUT_OFF = (DATA[:1000], {"Content-Length": len(DATA)})
+
+
+@pytest.fixture(params=[len(DATA), None], ids=["size pinned", "size unknown"])
+def recipe(request, server):
+    return served(resolve("glove", Path()), server, DATA, "weights.bin", size=request.param)
+
+
+def kept(cache):
+    return {path.name: path.read_bytes() for path in cache.glob("files/*")}
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def test_a_file_is_downloaded_once(recipe, server, cache):
+    fetch([recipe, recipe], Path())
+    fetch([recipe], Path())
+    assert kept(cache) == {PIN.sha256: DATA}
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "arrived"),
+    [
+        (DATA[::-1], DATA[::-1]),
+        (CUT_OFF, DATA[:1000]),
+        ((PAGE, {"Content-Type": "text/html"}), PAGE),
+        (b"", b""),
+    ],
+    ids=["other bytes", "cut off", "error page", "empty"],
+)
+def test_wrong_bytes_are_named_and_not_kept(recipe, server, cache, reply, arrived):
+    server.replies["/weights.bin"] = [reply]
+    with pytest.raises(PinError) as failure:
+        fetch([recipe], Path())
+    for part in ("weights.bin", f"expected SHA-256 {PIN.sha256}", f"found    {Pin.of_bytes(arrived)}"):
+        assert part in str(failure.value)
+    assert kept(cache) == {}
+
+
+def test_passing_failures_are_retried(recipe, server, cache):
+    server.replies["/weights.bin"] = [503, CUT_OFF, DATA]
+    fetch([recipe], Path())
+    assert kept(cache) == {PIN.sha256: DATA}
+
+
+def test_a_missing_file_is_not_retried(recipe, server, cache):
+    server.replies["/weights.bin"] = [404]
+    with pytest.raises(SetupError, match=r"(?s)weights\.bin.*404.*CAPSULE_MIRRORS"):
+        fetch([recipe], Path())
+    assert len(server.requests) == 1
+    assert kept(cache) == {}
+
+
+@pytest.mark.parametrize("name", ["weights.bin", PIN.sha256])
+def test_a_mirror_is_taken_only_when_the_hash_agrees(recipe, server, cache, monkeypatch, name):
+    server.replies = {f"/stale/{name}": [PAGE], f"/good/{name}": [DATA]}
+    monkeypatch.setenv("CAPSULE_MIRRORS", f"{server.url}/stale {server.url}/good/")
+    fetch([recipe], Path())
+    assert kept(cache) == {PIN.sha256: DATA}
+
+
+def test_the_hub_token_goes_to_the_hub_alone(recipe, server, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    on_hub = served(recipe, server, PAGE, "other.bin", source="https://huggingface.co/other.bin")
+    fetch([recipe, on_hub], Path())
+    assert [headers["Authorization"] for _, headers in server.requests] == [None, "Bearer made-up"]
+
+
+@pytest.mark.parametrize(("stored", "given"), [("renamed", "renamed"), ("old/deep/weights.bin", "old")])
+def test_a_users_copy_saves_the_download(recipe, server, cache, tmp_path, stored, given):
+    (tmp_path / stored).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / stored).write_bytes(DATA)
+    fetch([recipe], Path(), [tmp_path / given])
+    assert kept(cache) == {PIN.sha256: DATA}
+    assert server.requests == []
+
+
+def test_a_wrong_copy_is_passed_over_aloud(recipe, cache, tmp_path, capsys):
+    (tmp_path / "weights.bin").write_bytes(PAGE)
+    fetch([recipe], Path(), [tmp_path / "weights.bin"])
+    assert "Not using that copy" in capsys.readouterr().err
+    assert kept(cache) == {PIN.sha256: DATA}
+
+
+def test_a_copy_that_is_not_there_is_an_error(recipe, tmp_path):
+    with pytest.raises(InputError, match="absent"):
+        fetch([recipe], Path(), [tmp_path / "absent"])
+
+
+@pytest.fixture
+def in_archive(server):
+    archive = zipped({"vectors.txt": DATA, "other.txt": PAGE})
+    server.replies["/all.zip"] = [archive]
+    pins = {"source": f"{server.url}/all.zip", "archive_sha256": Pin.of_bytes(archive).sha256}
+    return served(resolve("glove", Path()), server, DATA, "vectors.txt", **pins)
+
+
+def test_only_the_member_of_an_archive_is_kept(in_archive, cache):
+    fetch([in_archive], Path())
+    assert kept(cache) == {PIN.sha256: DATA}
+
+
+def test_a_downloaded_archive_is_checked_before_it_is_opened(in_archive, server, cache):
+    server.replies["/all.zip"] = [zipped({"vectors.txt": DATA})]
+    with pytest.raises(PinError, match=in_archive.files[0].archive_sha256):
+        fetch([in_archive], Path())
+    assert kept(cache) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("all.zip", zipped({"vectors.txt": DATA})), ("vectors.txt", DATA)],
+    ids=["zip", "member"],
+)
+def test_another_archive_or_the_bare_member_will_do_as_a_copy(
+    in_archive, server, cache, tmp_path, name, data
+):
+    (tmp_path / name).write_bytes(data)
+    fetch([in_archive], Path(), [tmp_path])
+    assert kept(cache) == {PIN.sha256: DATA}
+    assert server.requests == []
+
+
+def test_a_local_file_goes_through_the_cache_and_must_not_change(tmp_path):
+    (tmp_path / "vectors.txt").write_bytes(DATA)
+    recipe = custom(tmp_path, word_vectors="vectors.txt", format="glove")
+    assert str(tmp_path) not in recipe.model_dump_json()
+    cached_path(PIN.sha256).unlink()
+    fetch([recipe], tmp_path)
+    assert cached_path(PIN.sha256).read_bytes() == DATA
+    cached_path(PIN.sha256).unlink()
+    (tmp_path / "vectors.txt").write_bytes(PAGE)
+    with pytest.raises(PinError, match="capsule lock"):
+        fetch([recipe], tmp_path)
+
+
+def test_loading_gets_a_private_copy_of_checked_bytes(recipe):
+    with pytest.raises(SetupError, match="Fetch the study's files"), checked_folder(recipe):
+        pass
+    fetch([recipe], Path())
+    with checked_folder(recipe) as folder:
+        cached_path(PIN.sha256).write_bytes(DATA[::-1])
+        assert {path.name: path.read_bytes() for path in folder.iterdir()} == {"weights.bin": DATA}
+    with pytest.raises(PinError, match=Pin.of_bytes(DATA[::-1]).sha256), checked_folder(recipe):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("reply", "error"), [((PAGE, {"Content-Type": "text/html"}), PinError), (CUT_OFF, SetupError)]
+)
+def test_locking_never_pins_an_error_page_or_half_a_file(server, cache, reply, error):
+    server.replies["/vectors.txt"] = [reply]
+    with pytest.raises(error, match=r"vectors\.txt"):
+        custom(Path(), word_vectors=f"{server.url}/vectors.txt", format="glove")
+    assert kept(cache) == {}
