@@ -10,7 +10,7 @@ export STUDY RECORD DEVICE DOCKER
 
 HOST = "$(PYTHON)" -m host
 
-.PHONY: help capsule replay test lint venv locks
+.PHONY: help capsule replay test lint oracle venv locks
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-8s %s\n", $$1, $$2}'
@@ -28,6 +28,9 @@ lint: venv ## Run ruff and mypy
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+oracle: ## Hold our ELMo to allennlp, in an environment of its own  [PYTHON310=path]
+	@$(HOST) oracle
 
 venv: ## Build .venv/ with everything, from the locks
 	@$(HOST) venv

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from host import containers, images, venv
+from host import containers, images, oracle, venv
 from host.shell import ROOT, output, run, say
 
 
@@ -69,7 +69,13 @@ def replay() -> None:
         _verify_in_container(images.build("replay"), record)
 
 
-TARGETS = {"capsule": capsule, "replay": replay, "venv": lambda: venv.install("dev"), "locks": venv.relock}
+TARGETS = {
+    "capsule": capsule,
+    "replay": replay,
+    "venv": lambda: venv.install("dev"),
+    "locks": venv.relock,
+    "oracle": oracle.check,
+}
 
 if __name__ == "__main__":
     try:
