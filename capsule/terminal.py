@@ -42,6 +42,17 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
     yield advance
 
 
+def stages(task: str) -> Callable[[str], None]:
+    """Return `begin(stage)`, which stays quiet until the task has proved slow."""
+    started = time.monotonic()
+
+    def begin(stage: str) -> None:
+        if (seconds := time.monotonic() - started) > SECONDS_BETWEEN_LOG_LINES:
+            say(f"{task}, after {seconds:.0f} s: {stage}")
+
+    return begin
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

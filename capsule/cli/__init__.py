@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from capsule.cli import files, studies
+from capsule.cli import files, maps, studies
 from capsule.errors import CapsuleError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 for command in (studies.new, studies.lock, studies.fetch, studies.run, studies.encoders, files.match):
     app.command()(command)
+app.command()(maps.align)
+app.command()(maps.apply)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """A study's items: which row of each side is which thing, and what each view is given."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,10 @@ def gather(manifest: Manifest, inputs: Inputs) -> Items:
                 [{k: v for k, v in shot._asdict().items() if v is not None} for shot in thing.pictures]
                 for thing in things.values()
             ]
+    if manifest.map.files():
+        from capsule.study.annotations import annotate
+
+        annotate(manifest, inputs, items.columns)
     return items
 
 
@@ -117,6 +121,13 @@ def _ids_from_files(
     if any(view.encoder for *_, view in manifest.views()):
         raise InputError("An encoder needs items. Give table, pictures or both under [items].")
     (x_file, x), (y_file, y) = files["x", next(iter(manifest.x))], files["y", next(iter(manifest.y))]
+    if manifest.paired and manifest.items.pair_by == "id":
+        x, y = _with_numbers_as_ids(x, y), _with_numbers_as_ids(y, x)
+        if x.ids and y.ids and _off_by_one(x.ids, y.ids):
+            raise InputError(
+                f"The ids of {x_file} and {y_file} are numbers that differ by one, as when one file counts "
+                "from 0 and the other from 1. Renumber one, or pass --by-row if the rows are in one order."
+            )
     x_ids, y_ids = (table.ids or [str(row) for row in range(len(table.values))] for table in (x, y))
     if not manifest.paired:
         return {"x": x_ids, "y": y_ids}
@@ -136,10 +147,23 @@ def _ids_from_files(
     if len(x_ids) != len(y_ids):
         raise InputError(
             f"{x_file} has {len(x_ids):,} rows and {y_file} has {len(y_ids):,}, so they cannot be paired row "
-            "by row. Give both files a column of ids, or the same rows."
+            "by row. Give both files a column of ids, or the same rows. If no pairing is known, pass "
+            "--unpaired (paired = false)."
         )
     common = y_ids if y.ids and not x.ids else x_ids
     return {"x": common, "y": common}
+
+
+def _with_numbers_as_ids(table: Embeddings, other: Embeddings) -> Embeddings:
+    """Row numbers in order are ids after all if the other file has such numbers, out of order."""
+    if table.row_numbers and not table.ids and not set(other.ids or ()).isdisjoint(table.row_numbers):
+        return replace(table, ids=table.row_numbers)
+    return table
+
+
+def _off_by_one(x_ids: list[str], y_ids: list[str]) -> bool:
+    counts = [{str(first + row) for row in range(len(x_ids))} for first in (0, 1)]
+    return [set(x_ids), set(y_ids)] in (counts, counts[::-1])
 
 
 def _rows_for(ids: list[str], table: Embeddings, file: str, *, by_id: bool) -> list[int] | None:

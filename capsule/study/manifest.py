@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validat
 
 from capsule.encoders.recipe import EncoderEntry
 from capsule.errors import InputError
+from capsule.maps.settings import FitSettings
 from capsule.pins import Strict, read_file
 from capsule.study.mistakes import validated
 
@@ -73,6 +74,23 @@ class MatchSettings(Strict):
     zscore: StrictBool = False
 
 
+class MapSettings(FitSettings):
+    holdout: Annotated[StrictInt, Field(ge=0)] | Literal["fifth"] = "fifth"
+    pairs: Annotated[StrictInt, Field(ge=0)] | str = 0
+    labels: list[str] = Field(default=[], max_length=2)
+    nulls: Annotated[StrictInt, Field(ge=2, le=999)] = 99
+    margin: float = Field(default=3.5, ge=0, le=100)
+
+    def files(self) -> dict[str, str]:
+        """Where each input lies, and what the record calls it."""
+        names = {
+            file: recorded_name(file, f"{s}.labels") for s, file in zip(SIDES, self.labels, strict=False)
+        }
+        return names | (
+            {self.pairs: recorded_name(self.pairs, "pairs")} if isinstance(self.pairs, str) else {}
+        )
+
+
 class Cell(NamedTuple):
     name: str
     x: str
@@ -85,13 +103,14 @@ class Manifest(Strict):
     name: StudyName
     title: str = ""
     credit: str = ""
-    analysis: Literal["match"]
+    analysis: Literal["match", "map"]
     seeds: list[Annotated[StrictInt, Field(ge=0, lt=2**63)]] = Field(default=[0], min_length=1)
     paired: StrictBool = True
     items: ItemSource = ItemSource()
     x: dict[ViewName, View] = Field(min_length=1)
     y: dict[ViewName, View] = Field(min_length=1)
     match: MatchSettings = MatchSettings()
+    map: MapSettings = MapSettings()
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -103,6 +122,12 @@ class Manifest(Strict):
             raise ValueError(f"{other}: These settings have no effect when the analysis is {self.analysis!r}")
         if self.match.distance == "other" and any(not view.distances for *_, view in self.views()):
             raise ValueError('match.distance: "other" is only for a study whose views are all distances')
+        if self.analysis == "map" and any(view.distances for *_, view in self.views()):
+            raise ValueError("A map is fitted to features, so no view can be distances")
+        if not self.paired and (self.map.holdout != "fifth" or self.map.pairs not in (0, *self.map.files())):
+            raise ValueError(
+                "map: With no truth, no pairs can be held out or revealed. List known pairs in a file"
+            )
         return self
 
     def views(self) -> Iterator[tuple[Side, str, View]]:
@@ -126,6 +151,12 @@ class Manifest(Strict):
             if view.file is not None:
                 kind = "distances" if view.features is None else "features"
                 recorded[side][name][kind] = recorded_name(view.file, f"{side}.{name}")
+        if self.analysis == "map":
+            names = self.map.files()
+            recorded["map"]["labels"] = [names[file] for file in self.map.labels]
+            recorded["map"]["pairs"] = (
+                names[self.map.pairs] if isinstance(self.map.pairs, str) else self.map.pairs
+            )
         return recorded
 
 

@@ -1,0 +1,146 @@
+"""Commands that fit a map between two files, and that use it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from capsule.cli.common import AsJson, DeviceOption, Out, run_and_print
+from capsule.cli.files import ByRow, Seed, Unpaired, XFile, YFile, study_of_files
+from capsule.errors import InputError
+
+if TYPE_CHECKING:
+    from capsule.files.embeddings import Embeddings
+
+
+def _number(text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="N", help=text)
+
+
+def align(
+    x: XFile,
+    y: YFile,
+    holdout: Annotated[
+        int | None, _number("Pairs held out for scoring; 0 scores on all.  [default: a fifth]")
+    ] = None,
+    method: Annotated[
+        Literal["search", "paper"], typer.Option(help="search adds a challenger to the paper's run.")
+    ] = "search",
+    pairs: Annotated[
+        str | None,
+        typer.Option(metavar="N|FILE", help="Known pairs: how many to reveal, or a table of x id and y id."),
+    ] = None,
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="The rows' classes, for scoring only. Give it twice for x and y."),
+    ] = None,
+    unpaired: Unpaired = False,
+    by_row: ByRow = False,
+    seed: Seed = 0,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="How many seeds to run, from --seed on.")
+    ] = 1,
+    clusters: Annotated[int | None, _number("Clusters on each side.  [default: 30]")] = None,
+    restarts: Annotated[int | None, _number("Cluster matchings to average.  [default: 30]")] = None,
+    batch: Annotated[int | None, _number("Rows in one assignment.  [default: 10000]")] = None,
+    steps: Annotated[int | None, _number("Steps of refinement.  [default: 100]")] = None,
+    device: DeviceOption = "auto",
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a map from one file's space to the other's without pairs, and score it beside its controls."""
+    if pairs is not None and not pairs.isdecimal():
+        pairs = str(Path(pairs).expanduser().absolute())
+    settings = {
+        "holdout": holdout,
+        "method": method,
+        "pairs": int(pairs) if pairs and pairs.isdecimal() else pairs,
+        "labels": [str(path.expanduser().absolute()) for path in labels or []],
+        "clusters": clusters,
+        "restarts": restarts,
+        "batch": batch,
+        "steps": steps,
+    }
+    study = study_of_files(
+        x,
+        y,
+        "features",
+        by_row=by_row,
+        analysis="map",
+        seeds=list(range(seed, seed + seeds)),
+        paired=not unpaired,
+        map={key: value for key, value in settings.items() if value is not None},
+    )
+    run_and_print(study, out, device, as_json=as_json)
+
+
+def apply(
+    record: Annotated[Path, typer.Argument(metavar="RECORD", help="The folder of a `map` record.")],
+    rows: Annotated[
+        str, typer.Argument(metavar="ROWS", help="New rows, from the same encoder as their side.")
+    ],
+    side: Annotated[Literal["x", "y"], typer.Option(help="Which side the rows are of.")] = "x",
+    gallery: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Rows of the other side to search.  [default: the record's]"),
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="Partners for each row.")] = 5,
+    cell: Annotated[str | None, typer.Option(metavar="NAME", help="Whose map.  [default: the first]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="The partners.  [default: standard output]")
+    ] = None,
+    mapped: Annotated[
+        Path | None, typer.Option(metavar="FILE.npy", help="Also save the rows in the shared space, y's.")
+    ] = None,
+) -> None:
+    """Map new rows with a record's map, and list each one's nearest partners by id."""
+    import numpy as np
+
+    from capsule.maps.retrieval import nearest
+    from capsule.record.maps import MapRecord
+    from capsule.storage import write_atomically
+
+    for path in filter(None, (out, mapped)):
+        if path.exists():
+            raise InputError(f"{path} already exists. Remove it, or choose another name.")
+        if path.resolve().is_relative_to(record.resolve()):
+            raise InputError(f"{path} is inside the record, which must not change. Choose another place.")
+    fitted = MapRecord(record, cell)
+    other: Literal["x", "y"] = "y" if side == "x" else "x"
+    queries, partners = _read(rows), _read(gallery) if gallery else fitted.rows(other)
+    images = fitted.map.embed(queries.values, side, rows)
+    found = nearest(images, fitted.map.embed(partners.values, other, gallery or str(record)), top)
+
+    partner_ids, text = _ids(partners), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["id", "rank", "partner", "similarity"])
+    for name, best, similarities in zip(_ids(queries), *found, strict=True):
+        for rank, (row, similarity) in enumerate(zip(best, similarities, strict=True), start=1):
+            writer.writerow([name, rank, partner_ids[row], f"{similarity:.6f}"])
+    if mapped:
+        np.save(buffer := io.BytesIO(), images)
+        write_atomically(mapped, buffer.getvalue())
+    if out:
+        write_atomically(out, text.getvalue().encode())
+    else:
+        sys.stdout.write(text.getvalue())
+
+
+def _read(argument: str) -> Embeddings:
+    from capsule.files.embeddings import read_embeddings, split_key
+    from capsule.maps.linear import check_rows
+    from capsule.pins import read_file
+
+    path, key = split_key(argument)
+    table = read_embeddings(read_file(path.expanduser()), str(path), key)
+    check_rows(table.values, str(path), table.ids)
+    return table
+
+
+def _ids(table: Embeddings) -> list[str]:
+    return table.ids or table.row_numbers or [str(row) for row in range(len(table.values))]

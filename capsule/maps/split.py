@@ -1,0 +1,65 @@
+"""Which rows a solver sees, and which are scored. Pairs are arrays of (row of x, row of y)."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from capsule.draws import shuffle
+from capsule.errors import InputError
+from capsule.maps.arrays import Indices
+
+FEWEST_SCORED, FEWEST_FIT = 5, 2
+NO_PAIRS = np.empty((0, 2), np.intp)
+
+
+class Split(NamedTuple):
+    x: Indices  # The solver's rows, shuffled.
+    y: Indices
+    known: Indices
+    fit: Indices
+    scored: Indices
+    overlapping: bool  # Nothing is held out: the scored pairs are the fit pairs.
+
+    @property
+    def training(self) -> Indices:
+        return np.vstack([self.fit, self.known])
+
+
+def unpaired(x_count: int, y_count: int, known: Indices, seed: int) -> Split:
+    x, y = _solver_rows((x_count, y_count), known, NO_PAIRS, seed)
+    return Split(x, y, known, NO_PAIRS, NO_PAIRS, overlapping=False)
+
+
+def paired(
+    x_count: int,
+    y_count: int,
+    truth: Indices,
+    known: Indices | int,
+    holdout: int | Literal["fifth"],
+    seed: int,
+) -> Split:
+    """Hold out some true pairs, and give the solver disjoint halves of the rest."""
+    pairs = truth if isinstance(known, int) else truth[~np.isin(truth[:, 0], known[:, 0])]
+    pairs = pairs[shuffle(seed, "map/split", 0, len(pairs))]
+    if isinstance(known, int):
+        known, pairs = pairs[:known], pairs[known:]
+    held = len(pairs) // 5 if holdout == "fifth" else holdout
+    fit, scored = pairs[held:], pairs if holdout == 0 else pairs[:held]
+    if len(scored) < FEWEST_SCORED or len(fit) < FEWEST_FIT:
+        raise InputError(
+            f"Of {len(truth):,} true pairs, {len(known):,} would be known, {len(scored):,} scored and "
+            f"{len(fit):,} left to fit. At least {FEWEST_SCORED} must be scored and {FEWEST_FIT} left. "
+            "Give more rows, or change the holdout; 0 scores on all rows."
+        )
+    half = len(fit) // 2
+    halves = np.column_stack([fit[:half, 0], fit[half : 2 * half, 1]])
+    x, y = _solver_rows((x_count, y_count), truth, halves, seed)
+    return Split(x, y, known, fit, scored, overlapping=holdout == 0)
+
+
+def _solver_rows(counts: tuple[int, int], hidden: Indices, shown: Indices, seed: int) -> list[Indices]:
+    sides = []
+    for column, side in enumerate("xy"):
+        rows = np.union1d(np.setdiff1d(np.arange(counts[column]), hidden[:, column]), shown[:, column])
+        sides.append(rows[shuffle(seed, f"map/{side}", 0, len(rows))])
+    return sides

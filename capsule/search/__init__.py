@@ -1,0 +1,1 @@
+"""Combinatorial kernels on bare arrays, shared by the analyses. Importing one loads numba."""

@@ -1,0 +1,175 @@
+"""Linear assignment by Bertsekas's auction, with prices that certify the answer.
+
+A row bids for the column with the highest score less price. It keeps a short list of candidates and a
+`floor`, the best value outside that list. Prices only rise, so the floor stays an upper bound, and the
+row's dense scores are read again only when its list sinks below it. The result is that of a dense
+auction: every row ends within `2 * EPSILON` of its best value, so the total is within that a row of optimal.
+
+Dense scores are cached up to a fixed budget and recomputed beyond it, so memory is linear in the rows.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int32]
+Scores = NDArray[np.float32]
+Prices = NDArray[np.float64]
+
+# These suit scores between -1 and 1.
+EPSILON = 2e-4
+FIRST_EPSILON = 0.03
+SCALING = 5.0
+CANDIDATES = 24
+CACHED_SCORES = 2**27
+CHUNK = 32
+
+
+class Assignment(NamedTuple):
+    columns: Indices
+    prices: Scores
+
+
+class _Market(NamedTuple):
+    prices: Scores
+    column_of: Indices  # -1 for a row without one
+    row_of: Indices
+    candidates: Indices
+    scores: Scores  # of the candidates
+    floor: Scores
+    held: Scores  # each row's score for its own column
+
+
+def assign(
+    scores_of: Callable[[Indices], Scores],
+    size: int,
+    prices: Scores | None = None,
+    columns: Indices | None = None,
+) -> Assignment:
+    """Maximise the total score. `scores_of(rows)` gives those rows of the size x size matrix.
+
+    `prices` and `columns`, from a similar problem, only make it faster.
+    """
+    width = min(CANDIDATES, size)
+    market = _Market(
+        prices=np.zeros(size, np.float32) if prices is None else prices.astype(np.float32),
+        column_of=np.full(size, -1, np.int32) if columns is None else columns.astype(np.int32),
+        row_of=np.full(size, -1, np.int32),
+        candidates=np.empty((size, width), np.int32),
+        scores=np.empty((size, width), np.float32),
+        floor=np.empty(size, np.float32),
+        held=np.zeros(size, np.float32),
+    )
+    capacity = max(1, CACHED_SCORES // size)
+    slot_of = np.empty(size, np.int32)
+
+    def load(rows: Indices) -> Scores:
+        slot_of[:] = -1
+        slot_of[rows] = np.arange(len(rows))
+        return np.ascontiguousarray(scores_of(rows))
+
+    for first in range(0, size, capacity):
+        rows = np.arange(first, min(first + capacity, size), dtype=np.int32)
+        dense = None  # frees the last block before the next is made
+        dense = load(rows)
+        _open(market, dense, rows)
+
+    epsilon = FIRST_EPSILON if columns is None else float(_regrets(market).mean())
+    while True:
+        epsilon = max(epsilon, EPSILON)
+        market.column_of[_regrets(market) > 2 * epsilon] = -1
+        market.row_of[:] = -1
+        placed = np.flatnonzero(market.column_of >= 0)
+        market.row_of[market.column_of[placed]] = placed
+        while len(waiting := _bid(market, dense, slot_of, np.float32(epsilon))):
+            dense = None
+            dense = load(waiting[:capacity])
+        if epsilon == EPSILON:
+            return Assignment(market.column_of, market.prices - market.prices.min())
+        epsilon /= SCALING
+
+
+@numba.njit(cache=True, nogil=True)
+def _list_candidates(market: _Market, row: int, dense: Scores) -> None:
+    """Keep the row's best columns, in order. The last one's value bounds all that were left out."""
+    prices, candidates = market.prices, market.candidates[row]
+    size, width = len(prices), len(candidates)
+    values = np.full(width, -np.inf, np.float32)
+    floor = values[-1]
+    for first in range(0, size, CHUNK):
+        scores, costs = dense[first : first + CHUNK], prices[first : first + CHUNK]
+        # This loop vectorises, and most chunks hold nothing above the floor.
+        found = False
+        for j in range(len(scores)):
+            found |= scores[j] - costs[j] > floor
+        if not found:
+            continue
+        for j in range(len(scores)):
+            value = scores[j] - costs[j]
+            if value > floor:
+                place = width - 1
+                while place > 0 and values[place - 1] < value:
+                    values[place], candidates[place] = values[place - 1], candidates[place - 1]
+                    place -= 1
+                values[place], candidates[place] = value, first + j
+                floor = values[-1]
+    for place in range(width):
+        market.scores[row, place] = dense[candidates[place]]
+    market.floor[row] = floor
+
+
+@numba.njit(cache=True, nogil=True)
+def _open(market: _Market, dense: Scores, rows: Indices) -> None:
+    for slot, row in enumerate(rows):
+        _list_candidates(market, row, dense[slot])
+        if market.column_of[row] >= 0:
+            market.held[row] = dense[slot, market.column_of[row]]
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _top_two(market: _Market, row: int) -> tuple[int, np.float32, np.float32]:
+    """The best candidate's place, its value, and a bound on the value of any other column."""
+    place, best, second = 0, np.float32(-np.inf), market.floor[row]
+    for k in range(market.candidates.shape[1]):
+        value = market.scores[row, k] - market.prices[np.uint32(market.candidates[row, k])]
+        second = max(second, min(value, best))
+        place = k if value > best else place
+        best = max(best, value)
+    return place, best, second
+
+
+@numba.njit(cache=True, nogil=True)
+def _regrets(market: _Market) -> Scores:
+    """A bound on how far each row's column is from its best."""
+    regrets = np.zeros(len(market.prices), np.float32)
+    for row, column in enumerate(market.column_of):
+        if column >= 0:
+            _, best, second = _top_two(market, row)
+            regrets[row] = max(best, second) - (market.held[row] - market.prices[column])
+    return regrets
+
+
+@numba.njit(cache=True, nogil=True)
+def _bid(market: _Market, dense: Scores, slot_of: Indices, epsilon: np.float32) -> Indices:
+    """Bid until every row is placed or needs dense scores that are not cached. Return those rows."""
+    for first in range(len(slot_of)):
+        row = first if market.column_of[first] < 0 else -1
+        while row >= 0:
+            place, best, second = _top_two(market, row)
+            if best < second - epsilon / 2:
+                if slot_of[row] < 0:
+                    break
+                _list_candidates(market, row, dense[slot_of[row]])
+                place, best, second = _top_two(market, row)
+            column = market.candidates[row, place]
+            market.prices[column] += best - second + epsilon
+            outbid = market.row_of[column]
+            market.row_of[column], market.column_of[row] = row, column
+            market.held[row] = market.scores[row, place]
+            if outbid >= 0:
+                market.column_of[outbid] = -1
+            row = outbid
+    return np.flatnonzero(market.column_of < 0).astype(np.int32)

@@ -1,0 +1,30 @@
+"""Independent tasks on all cores, with results that do not depend on how many there are."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def each(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """Map over the threads that BLAS is allowed, giving each task one. Nested calls therefore run in turn."""
+    threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    tasks = list(tasks)
+    if threads == 1 or len(tasks) == 1:
+        return [function(task) for task in tasks]
+    pool = ThreadPoolExecutor(threads)
+    with _blas().limit(limits=1):
+        try:
+            return list(pool.map(function, tasks))
+        finally:
+            pool.shutdown(cancel_futures=True)
