@@ -144,3 +144,14 @@ def test_a_small_match_loads_neither_torch_nor_numba(tmp_path):
     log = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "numpy" in loaded and not loaded & {"torch", "numba", "scipy", "sklearn"}
+
+
+def test_row_numbers_pair_with_the_same_numbers_shuffled_but_never_off_by_one(capsule):
+    x, order = points(5), [3, 0, 4, 1, 2]
+    write_with_ids("x.csv", "01234", x)
+    write_with_ids("y.csv", "30412", x[order])
+    assert answer(capsule("match", "x.csv", "y.csv", "--json"))["correct"] == 5
+    write_with_ids("y.csv", "12345", x)
+    assert answer(capsule("match", "x.csv", "y.csv", "--json"))["correct"] == 5
+    write_with_ids("y.csv", "41523", x[order])
+    assert "differ by one" in capsule("match", "x.csv", "y.csv").stderr
