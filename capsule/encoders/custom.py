@@ -25,7 +25,7 @@ from capsule.pins import Pin
 
 # What each family's authors use as the picture's vector. Any other needs `pooling` in its entry.
 MODEL_TYPES_OF_POOLING: dict[ImagePooling, tuple[str, ...]] = {
-    "cls": ("deit", "dinov2", "dinov2_with_registers", "dinov3_vit", "vit", "vit_mae", "vit_msn"),
+    "cls": ("deit", "dinov2", "dinov2_with_registers", "vit", "vit_mae", "vit_msn"),
     "pooled": ("beit", "convnext", "convnextv2", "mobilenet_v2", "regnet", "resnet", "swin", "swinv2"),
     "projection": ("clip", "siglip"),
 }

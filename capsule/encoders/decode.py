@@ -81,6 +81,9 @@ def _still(file: PinnedFile, data: bytes, draft: bool, seconds: float | None) ->
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         is_draft = draft and image.draft(None, (1, 1)) is not None
         image.load()
+        # Once parsed, the raw EXIF can go. Turning would write it anew, and fail on any malformed tag.
+        image.getexif()
+        image.info.pop("exif", None)
         # pillow-heif has turned its pictures already, and resets the EXIF orientation to say so.
         ImageOps.exif_transpose(image, in_place=True)
         if (

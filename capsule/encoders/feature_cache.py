@@ -13,6 +13,7 @@ import numpy as np
 from capsule.device import Device
 from capsule.encoders.cache import cache_folder, cannot_write, partial_file
 from capsule.encoders.recipe import Recipe
+from capsule.errors import SetupError
 from capsule.terminal import say
 
 PICTURE_LIBRARIES = ("torch", "pillow", "pillow-heif", "av")
@@ -55,9 +56,12 @@ class FeatureCache:
 
     def get(self, content: str) -> Feature | None:
         path = self._path(content)
-        if not path.exists():
+        try:
+            data = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
             return None
-        data = path.read_bytes()
+        except OSError as error:
+            raise SetupError(f"Cannot read the cached feature {path}: {error.strerror}.") from error
         checksum, body = data[:CHECKSUM_BYTES], data[CHECKSUM_BYTES:]
         if checksum != self._checksum(path, body):
             say(f"The cached feature {path} is damaged, so it is being computed again.")

@@ -21,7 +21,7 @@ from capsule.errors import CapsuleError, InputError, PinError, SetupError
 from capsule.terminal import say
 
 ADVICE = (
-    "Nothing was kept. If you have the file, name it as a copy; if a mirror has it, put the mirror's URL in "
+    "If you have them already, run `capsule fetch STUDY --copy PATH`. If a mirror has them, put its URL in "
     "CAPSULE_MIRRORS. Either is taken only when the hash agrees."
 )
 
@@ -36,9 +36,17 @@ def fetch(recipes: Iterable[Recipe], study_folder: Path, copies: Sequence[Path] 
         if not copy.exists():
             raise InputError(f"There is no file or folder {copy} to copy a model from.")
     wanted = {file.sha256: file for recipe in recipes for file in recipe.files if not is_cached(file)}
+    failures: list[CapsuleError] = []
     for file in wanted.values():
-        if not _take_a_copy(file, copies):
-            _take_from_source(file, study_folder)
+        if _take_a_copy(file, copies):
+            continue
+        if is_url(file.source):
+            failures += _download(file)
+        else:
+            _take_local(file, study_folder / file.source)
+    if failures:
+        kind = PinError if any(isinstance(failure, PinError) for failure in failures) else SetupError
+        raise kind("\n".join(["Some model files could not be fetched.", *map(str, failures), ADVICE]))
 
 
 def _take_a_copy(file: ModelFile, copies: Sequence[Path]) -> bool:
@@ -85,15 +93,16 @@ def _take_body(file: ModelFile, url: str, chunks: Iterator[bytes]) -> None:
         _take_path(file, path, url)
 
 
-def _take_from_source(file: ModelFile, study_folder: Path) -> None:
-    if not is_url(file.source):
-        path = study_folder / file.source
-        try:
-            return _take_path(file, path, str(path))
-        except PinError as error:
-            advice = "Restore the file, or run `capsule lock` on the study if the change is meant."
-            raise PinError(f"{error}\n{advice}") from error
+def _take_local(file: ModelFile, path: Path) -> None:
+    try:
+        _take_path(file, path, str(path))
+    except PinError as error:
+        advice = "Restore the file, or run `capsule lock` on the study if the change is meant."
+        raise PinError(f"{error}\n{advice}") from error
 
+
+def _download(file: ModelFile) -> list[CapsuleError]:
+    """Why each place failed, or nothing if one had the file."""
     from capsule.encoders.download import download
 
     # A mirror may be another machine's cache, with files named by hash, or a plain folder of downloads.
@@ -105,8 +114,9 @@ def _take_from_source(file: ModelFile, study_folder: Path) -> None:
     failures: list[CapsuleError] = []
     for url in [*mirrored, file.source]:
         try:
-            return download(url, partial(_take_body, file, url))
+            download(url, partial(_take_body, file, url))
         except CapsuleError as error:
             failures.append(error)
-    kind = PinError if any(isinstance(failure, PinError) for failure in failures) else SetupError
-    raise kind("\n".join([f"Could not fetch {file.name}.", *map(str, failures), ADVICE]))
+        else:
+            return []
+    return failures

@@ -43,7 +43,7 @@ def of_transformers(settings: dict[str, Any], model_type: str) -> Preprocessing:
     family = processor.removesuffix("Fast").removesuffix("ImageProcessor").removesuffix("FeatureExtractor")
     if not family and model_type in ("vit", "vit_mae", "vit_msn"):
         family = "ViT"
-    if family not in (*SIDES_OF_BARE_SIZE, "Siglip", "DINOv3ViT", "MobileNetV2"):
+    if family not in (*SIDES_OF_BARE_SIZE, "Siglip", "MobileNetV2"):
         raise ValueError(
             f"the steps of its processor, {processor or 'which it does not name'}, are not known"
         )

@@ -23,6 +23,8 @@ from tests.encoders.support import custom, features, unit
 
 SMALL = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 VIT = SMALL | {"image_size": 32, "patch_size": 8}
+SWIN = {"image_size": 32, "embed_dim": 8, "depths": [1], "num_heads": [2], "window_size": 4}
+CONVOLUTIONS = {"hidden_sizes": [8] * 4, "depths": [1] * 4}
 SQUARE = {"height": 32, "width": 32}
 
 
@@ -69,8 +71,19 @@ FAMILIES = {
     "vit": (VIT, "ViT", {"size": SQUARE}),
     "deit": (VIT, "DeiT", {"size": {"height": 39, "width": 39}, "crop_size": SQUARE}),
     "dinov2": (VIT, "Bit", {"size": {"shortest_edge": 35}, "crop_size": SQUARE}),
+    "dinov2_with_registers": (VIT, "Bit", {"size": {"shortest_edge": 32}, "crop_size": SQUARE}),
+    "vit_msn": (VIT, "ViT", {"size": SQUARE}),
+    "swin": (SWIN, "ViT", {"size": SQUARE}),
+    "swinv2": (SWIN, "ViT", {"size": SQUARE}),
+    "regnet": (CONVOLUTIONS | {"groups_width": 4}, "ConvNext", {"size": {"shortest_edge": 32}}),
+    "convnextv2": (CONVOLUTIONS, "ConvNext", {"size": {"shortest_edge": 32}}),
+    "mobilenet_v2": (
+        {"depth_multiplier": 0.25, "initializer_range": 0.3},
+        "MobileNetV2",
+        {"size": {"shortest_edge": 36}, "crop_size": SQUARE},
+    ),
     "beit": (VIT, "Beit", {"size": SQUARE, "do_center_crop": False}),
-    "convnext": ({"hidden_sizes": [8] * 4, "depths": [1] * 4}, "ConvNext", {"size": {"shortest_edge": 384}}),
+    "convnext": (CONVOLUTIONS, "ConvNext", {"size": {"shortest_edge": 384}}),
     "clip": (
         {"vision_config": VIT, "text_config": SMALL},
         "CLIP",
@@ -87,7 +100,8 @@ def test_each_family_gets_its_own_preprocessing_and_pooling(tmp_path, scene, fam
     model, processor = save(tmp_path / "model", family, config, processor, **settings)
     run = getattr(model, "get_image_features", model)
     output = run(**processor(Image.open(scene), return_tensors="pt"))
-    expected = output.last_hidden_state[:, 0] if family in ("vit", "deit", "dinov2") else output.pooler_output
+    by_class_token = family.startswith(("vit", "deit", "dinov2"))
+    expected = output.last_hidden_state[:, 0] if by_class_token else output.pooler_output.flatten(1)
     assert np.abs(features(custom(tmp_path, transformers="./model"), [scene]) - unit(expected)).max() < 1e-5
 
 

@@ -78,6 +78,13 @@ def test_orientation_is_exact_in_lossless_formats(tmp_path, suffix, orientation,
     assert np.array_equal(pixels(saved(tmp_path / f"a{suffix}", stored, exif=exif, lossless=True)), SCENE)
 
 
+def test_a_malformed_exif_tag_does_not_stop_the_turn(tmp_path):
+    orientation, resolution_as_text = (0x0112, 3, 1, b"\6\0\0\0"), (0x011A, 2, 4, b"abc\0")
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in (orientation, resolution_as_text))
+    exif = b"Exif\0\0II*\0\x08\0\0\0\2\0" + tags + bytes(4)
+    assert np.array_equal(pixels(saved(tmp_path / "a.png", np.rot90(SCENE), exif=exif)), SCENE)
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".pgm"])
 @pytest.mark.parametrize("grey", [SCENE[..., 0], SCENE[..., 0] // 32], ids=["bright", "dark"])
 def test_sixteen_bit_grey_equals_its_eight_bit_original(tmp_path, suffix, grey):

@@ -75,6 +75,14 @@ def test_a_missing_file_is_not_retried(recipe, server, cache):
     assert kept(cache) == {}
 
 
+def test_every_missing_file_is_named_and_the_rest_are_kept(recipe, server, cache):
+    absent = [served(recipe, server, name.encode(), name) for name in ("first.bin", "last.bin")]
+    server.replies = {"/weights.bin": [DATA]}
+    with pytest.raises(SetupError, match=r"(?s)first\.bin.*last\.bin"):
+        fetch([absent[0], recipe, absent[1]], Path())
+    assert kept(cache) == {PIN.sha256: DATA}
+
+
 @pytest.mark.parametrize("name", ["weights.bin", PIN.sha256])
 def test_a_mirror_is_taken_only_when_the_hash_agrees(recipe, server, cache, monkeypatch, name):
     server.replies = {f"/stale/{name}": [PAGE], f"/good/{name}": [DATA]}
