@@ -10,6 +10,7 @@ from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from capsule.encoders.recipe import EncoderEntry, modality_of
 from capsule.errors import InputError
+from capsule.maps.settings import FitSettings
 from capsule.pins import Strict, read_file
 from capsule.study.match_settings import MatchSettings
 from capsule.study.mistakes import validated
@@ -58,11 +59,30 @@ class View(Strict):
 
 class ItemSource(Strict):
     table: str | None = None
+    layout: Literal["table", "visual-genome"] = "table"
     text_column: str | None = None
     pictures: str | None = None
+    skip_absent: StrictBool = False
     world: World | None = None
     pair_by: Literal["id", "row"] = "id"
     thumbnails: StrictBool = False
+
+
+class MapSettings(FitSettings):
+    holdout: Annotated[StrictInt, Field(ge=0)] | Literal["fifth"] = "fifth"
+    pairs: Annotated[StrictInt, Field(ge=0)] | str = 0
+    labels: list[str] = Field(default=[], max_length=2)
+    nulls: Annotated[StrictInt, Field(ge=2, le=999)] = 99
+    margin: float = Field(default=3.5, ge=0, le=100)
+
+    def files(self) -> dict[str, str]:
+        """Where each input lies, and what the record calls it."""
+        names = {
+            file: recorded_name(file, f"{s}.labels") for s, file in zip(SIDES, self.labels, strict=False)
+        }
+        return names | (
+            {self.pairs: recorded_name(self.pairs, "pairs")} if isinstance(self.pairs, str) else {}
+        )
 
 
 class Cell(NamedTuple):
@@ -82,13 +102,14 @@ class Manifest(Strict):
     name: StudyName
     title: str = ""
     credit: str = ""
-    analysis: Literal["match"]
+    analysis: Literal["match", "map"]
     seeds: list[Annotated[StrictInt, Field(ge=0, lt=2**63)]] = Field(default=[0], min_length=1)
     paired: StrictBool = True
     items: ItemSource = ItemSource()
     x: dict[ViewName, View] = Field(min_length=1)
     y: dict[ViewName, View] = Field(min_length=1)
     match: MatchSettings = MatchSettings()
+    map: MapSettings = MapSettings()
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -107,11 +128,22 @@ class Manifest(Strict):
             raise ValueError("items.world and world views go together, and with no other kind of view")
         if self.items.world and (self.items.table or self.items.pictures):
             raise ValueError("items.world makes its own items, so it takes no table or pictures")
+        regions = self.items.layout == "visual-genome"
+        if regions and not (self.items.table and self.items.pictures):
+            raise ValueError('items: layout = "visual-genome" needs table (the regions file) and pictures')
+        if not regions and any(view.sets and view.sets.boxes for *_, view in self.views()):
+            raise ValueError('sets.boxes needs the boxes of a table with layout = "visual-genome"')
         for name, condition in self.match.conditions.items():
             if condition.items and not self.paired:
                 raise ValueError(f"match.conditions.{name}: Drawing some of the items needs paired = true")
             if condition.omit and any(view.distances for view in self.y.values()):
                 raise ValueError(f"match.conditions.{name}: Omitting a factor needs features on the y side")
+        if self.analysis == "map" and any(view.distances for *_, view in self.views()):
+            raise ValueError("A map is fitted to features, so no view can be distances")
+        if not self.paired and (self.map.holdout != "fifth" or self.map.pairs not in (0, *self.map.files())):
+            raise ValueError(
+                "map: With no truth, no pairs can be held out or revealed. List known pairs in a file"
+            )
         return self
 
     def views(self) -> Iterator[tuple[Side, str, View]]:
@@ -139,6 +171,12 @@ class Manifest(Strict):
             if view.file is not None:
                 kind = "distances" if view.features is None else "features"
                 recorded[side][name][kind] = recorded_name(view.file, f"{side}.{name}")
+        if self.analysis == "map":
+            names = self.map.files()
+            recorded["map"]["labels"] = [names[file] for file in self.map.labels]
+            recorded["map"]["pairs"] = (
+                names[self.map.pairs] if isinstance(self.map.pairs, str) else self.map.pairs
+            )
         return recorded
 
 
