@@ -14,7 +14,8 @@ SIDES = ("x", "y")
 WHERE = "manifest.json"
 VIEW_NAME = re.compile(r"[a-z0-9]+([-_.][a-z0-9]+)*")
 VIEWS = {
-    "encoder": {"encoder": object},
+    "encoder": {"encoder": object, "sets?": dict},
+    "world": {"world": ("pixels", "captions")},
     "features": {"features": str, "key?": str},
     "distances": {"distances": str, "key?": str},
 }
@@ -26,7 +27,7 @@ MANIFEST = {
     "analysis": str,
     "seeds": [int],
     "paired": bool,
-    "items": {"thumbnails": bool, "table?": str, "pictures?": str},
+    "items": {"thumbnails": bool, "table?": str, "pictures?": str, "world?": dict},
     "x": dict,
     "y": dict,
 }
@@ -48,7 +49,7 @@ def check_manifest(manifest: dict[str, Any]) -> None:
     seeds = manifest["seeds"]
     valid = 0 < len(seeds) == len(set(seeds)) and all(0 <= seed < 2**63 for seed in seeds)
     require(valid, "form", f"{WHERE}, seeds", "one or more distinct integers from 0 to 2^63 - 1", seeds)
-    cells = len(manifest["x"]) * len(manifest["y"]) * len(seeds)
+    cells = len(manifest["x"]) * len(manifest["y"]) * len(conditions(manifest) or [None]) * len(seeds)
     if cells > MOST_CELLS:
         raise CannotCheck("limit", WHERE, f"expected at most {MOST_CELLS:,} cells, found {cells:,}")
     for side in SIDES:
@@ -67,9 +68,20 @@ def views(manifest: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]
     return ((side, name, view) for side in SIDES for name, view in manifest[side].items())
 
 
+def conditions(manifest: dict[str, Any]) -> list[str]:
+    """The names on the further axis of cells that an analysis's settings may have."""
+    named = manifest[manifest["analysis"]].get("conditions", {})
+    where = f"{WHERE}, {manifest['analysis']}, conditions"
+    conform(named, dict, where)
+    for name in named:
+        conform(name, VIEW_NAME, where)
+    return list(named)
+
+
 def prescribed_cells(manifest: dict[str, Any]) -> list[dict[str, Any]]:
-    seeds = manifest["seeds"]
+    seeds = {seed: f"__seed{seed}" if len(manifest["seeds"]) > 1 else "" for seed in manifest["seeds"]}
+    suffixes = [f"__{name}" for name in conditions(manifest)] or [""]
     return [
-        {"name": f"{x}__{y}" + (f"__seed{seed}" if len(seeds) > 1 else ""), "x": x, "y": y, "seed": seed}
-        for x, y, seed in product(manifest["x"], manifest["y"], seeds)
+        {"name": f"{x}__{y}{suffix}{seeds[seed]}", "x": x, "y": y, "seed": seed}
+        for x, y, suffix, seed in product(manifest["x"], manifest["y"], suffixes, seeds)
     ]

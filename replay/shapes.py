@@ -63,10 +63,13 @@ def conform(value: Any, shape: Any, where: str) -> None:
 
 
 def agree(found: Any, expected: Any, check: str, where: str, margin: float = 0.0) -> None:
-    """The record's value is the expected one: within the margin if that is a float, and otherwise exactly."""
+    """The record's value is the expected one: floats within the margin, and anything else exactly."""
     if isinstance(expected, float):
         close = is_number(found) and abs(found - expected) <= margin
         require(close, check, where, f"{float(expected)!r} (within {margin:.1e})", found)
+    elif margin and type(found) is type(expected) is list and len(found) == len(expected):
+        for index, entry in enumerate(expected):
+            agree(found[index], entry, check, f"{where}, entry {index}", margin)
     else:
         require(_same(found, expected), check, where, quote(expected), found)
 

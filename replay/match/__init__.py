@@ -1,83 +1,72 @@
-"""The `match` analysis: every assignment of every cell is enumerated again."""
+"""The `match` analysis, written from docs/match-format.md. In the order of that page:
+
+settings      the settings' form and range
+rows          which rows take part, and the truth among them
+fields        distances from features
+conditions    omitted factors, truncation, noise and hub removal
+costs         costs, swaps, the tolerance and the rounding band
+cell          the keys of a cell
+enumerated    a small cell, from the `census` of an `enumeration` of all assignments
+searched      a large cell, from its answer and its rival
+diagnostics   three readings of each of the `measures`
+wording       the verdict and what was not proved, beside the `table`
+"""
 
 import math
-from functools import cache
+from itertools import cycle
 from typing import Any
 
-import numpy as np
-
 from replay.analyses import Findings
-from replay.manifest import views
 from replay.match import wording
-from replay.match.cell import CellCheck, Pairing
-from replay.match.fields import Field, make_field
+from replay.match.cell import check_cell
+from replay.match.rows import pair_rows
+from replay.match.settings import WHERE, check_settings
+from replay.match.table import table
 from replay.record import Record
-from replay.shapes import agree_keys, conform, require
+from replay.shapes import agree_keys
 
 COLUMNS: dict[str, Any] = {}
-SETTINGS = {"distance": ("cosine", "euclidean", "other"), "zscore": bool}
-FEWEST_ROWS, MOST_ROWS, MOST_ROWS_WITH_WITNESS = 3, 12, 7
 
 
 def check(record: Record) -> Findings:
-    conform(record.settings, SETTINGS, "manifest.json, match")
-    distance, zscore = record.settings["distance"], record.settings["zscore"]
-    supplied = all("distances" in view for _, _, view in views(record.manifest))
-    where = "manifest.json, match, distance"
-    require(distance != "other" or supplied, "form", where, "'cosine' or 'euclidean' for features", distance)
-    pairing = _pairing(record)
-    n = len(pairing.x_rows)
-
-    @cache
-    def field(side: str, view: str) -> Field:
-        rows = pairing.x_rows if side == "x" else pairing.y_rows
-        kind = "distances" if "distances" in record.manifest[side][view] else distance
-        return make_field(record.features(side, view), rows, kind, zscore, f"features/{side}/{view}.npy")
+    check_settings(record.manifest)
+    settings, paired = record.settings, record.manifest["paired"]
+    pairing = pair_rows(record.items["x"]["id"], record.items["y"]["id"], paired)
+    sizes: dict[str | None, int] = {
+        name: pairing.size_under(condition, f"{WHERE}, conditions, {name}")
+        for name, condition in settings["conditions"].items()
+    } or {None: pairing.size_under({}, "items.json")}
 
     cells: list[dict[str, Any]] = []
-    for cell in record.cells:
+    due = 0  # How many assignments the enumerated cells have, the failed ones too.
+    for cell, condition in zip(
+        record.cells, cycle([name for name in sizes for _ in record.manifest["seeds"]])
+    ):
+        n = sizes[condition]
+        due += math.factorial(n) if n <= settings["exhaustive_up_to"] else 0
         keys: dict[str, Any] = {"status": "failed", "error": cell.error}
         if cell.error is None:
-            a, b, absolute = field("x", cell.x), field("y", cell.y), distance == "cosine" or zscore
-            checker = CellCheck(a, b, pairing, absolute, cell.seed, f"cell {cell.name}")
-            keys = {"status": "done"} | checker.check_keys(cell.reported)
-            if n <= MOST_ROWS_WITH_WITNESS:
-                checker.check_witness(record.witness(cell, "costs"))
+            keys = {"status": "done"} | check_cell(record, cell, condition, pairing.subsample(n, cell.seed))
         cells.append({"name": cell.name, "x": cell.x, "y": cell.y, "seed": cell.seed} | keys)
 
-    summary = _summary(cells, record.manifest["paired"])
+    summary = _summary(cells, paired)
     agree_keys(record.summary, summary, "summary")
-    recomputed = sum(cell.get("assignments", 0) for cell in cells)
-    coverage = f"{recomputed:,} of {len(cells) * math.factorial(n):,} assignments recomputed"
-    return Findings(cells, summary, wording.table(cells), coverage, wording.verdict(summary))
-
-
-def _pairing(record: Record) -> Pairing:
-    x_ids, y_ids = record.items["x"]["id"], record.items["y"]["id"]
-    x_rows, y_rows, paired = list(range(len(x_ids))), list(range(len(y_ids))), record.manifest["paired"]
-    if paired:
-        shared = set(x_ids) & set(y_ids)
-        x_rows = [row for row in x_rows if x_ids[row] in shared]
-        y_rows = [row for row in y_rows if y_ids[row] in shared]
-    n = len(x_rows)
-    require(len(y_rows) == n, "items", "items.json, y", f"{n} rows, as x has", len(y_rows))
-    expected = f"{FEWEST_ROWS} to {MOST_ROWS} rows that take part"
-    require(FEWEST_ROWS <= n <= MOST_ROWS, "items", "items.json", expected, n)
-    places = {y_ids[row]: place for place, row in enumerate(y_rows)}
-    truth = np.array([places[x_ids[row]] for row in x_rows]) if paired else None
-    return Pairing(x_rows, y_rows, len(x_ids), truth)
+    rows = table(cells, len(record.manifest["seeds"]))
+    coverage, verdict = wording.coverage(cells, due), wording.verdict(cells, summary)
+    return Findings(cells, summary, rows, coverage, verdict, wording.not_proved(cells, settings))
 
 
 def _summary(cells: list[dict[str, Any]], paired: bool) -> dict[str, Any]:
     gates = [cell.get("gate") for cell in cells]
     counts = {"cells": len(cells), "failed": sum(cell["status"] == "failed" for cell in cells)}
     counts |= {gate: gates.count(gate) for gate in ("deeper", "tied", "shallower")}
+    recovered = sum(map(wording.is_recovered, cells))
     if counts["failed"]:
         verdict = "withheld"
     elif not paired:
         verdict = "unscored"
-    elif counts["deeper"] == len(cells):
+    elif recovered == len(cells):
         verdict = "recovered"
     else:
-        verdict = "mixed" if counts["deeper"] else "not recovered"
+        verdict = "mixed" if recovered else "not recovered"
     return {**counts, "verdict": verdict}

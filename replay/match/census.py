@@ -8,6 +8,8 @@ import numpy as np
 from replay.match.enumeration import Block, Enumeration
 from replay.match.fields import Rows
 
+BEST_FEW = 10
+
 
 @dataclass
 class Optima:
@@ -47,7 +49,7 @@ class Optima:
 @dataclass(frozen=True)
 class Census:
     assignments: int  # How many costs were computed.
-    best_cost: float
+    lowest: list[float]  # The best few costs, lowest first.
     narrow: Optima
     wide: Optima
     truth_cost: float  # This and the ranks mean nothing without a truth.
@@ -56,23 +58,25 @@ class Census:
 
 
 def take_census(enumeration: Enumeration, truth: Rows | None, tolerance: float, band: float) -> Census:
-    """One pass finds the minimum and the ranks. A second revisits only the blocks that hold an optimum."""
+    """One pass finds the best few and the ranks. A second revisits only the blocks that hold an optimum."""
     truth_cost = math.nan if truth is None else enumeration.cost(truth)
     # A cost is below a threshold when it is at most the float just before that.
     limits = [math.nextafter(truth_cost - tolerance + shift, -math.inf) for shift in (-band, band)]
     limits += [truth_cost + tolerance + shift for shift in (-band, band)]
     # The truth is the 1 that starts each rank, so it is taken out of any count that would include it.
     ranks = [1 - (truth_cost <= limit) for limit in limits]
-    assignments, minima = 0, {}
+    assignments, minima, lowest = 0, {}, np.full(BEST_FEW, np.inf)
     for tail_set in enumeration.tail_sets():
         costs = enumeration.block(tail_set).costs
         assignments += costs.size
         minima[tail_set] = float(costs.min())
+        if minima[tail_set] < lowest[-1]:
+            lowest = np.sort(np.append(lowest, costs[costs < lowest[-1]]))[:BEST_FEW]
         for index, limit in enumerate(limits):
             if minima[tail_set] <= limit:
                 ranks[index] += int(np.count_nonzero(costs <= limit))
 
-    best_cost = min(minima.values())
+    best_cost = float(lowest[0])
     narrow, wide = Optima(best_cost + tolerance - band), Optima(best_cost + tolerance + band)
     for tail_set, minimum in minima.items():
         block = enumeration.block(tail_set) if minimum <= wide.threshold else None
@@ -83,6 +87,5 @@ def take_census(enumeration: Enumeration, truth: Rows | None, tolerance: float, 
                 optima.next_cost = min(optima.next_cost, minimum)
     if wide.count == 1:  # Some assignment is an optimum, however wide the band.
         narrow = wide
-    return Census(
-        assignments, best_cost, narrow, wide, truth_cost, (ranks[0], ranks[1]), (ranks[2], ranks[3])
-    )
+    best_few = lowest[:assignments].tolist()
+    return Census(assignments, best_few, narrow, wide, truth_cost, (ranks[0], ranks[1]), (ranks[2], ranks[3]))

@@ -15,7 +15,7 @@ import numpy as np
 
 from replay.match.fields import Floats, Rows
 
-TAIL = 6  # At n = 12 a block is then 720 x 720 costs, or 4 MB.
+TAIL = 6  # At n = 12 a block is then 720 x 720 costs, or 4 MB; at n = 13, 29 MB.
 
 
 @cache

@@ -1,8 +1,8 @@
-"""Fields, and the tolerance, rounding band and margins that follow from a pair of them."""
+"""Fields, and the matrices that follow from one."""
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,62 +12,90 @@ from replay.errors import Disagreement
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
+ROUNDING = 1e-15
 
 
 @dataclass(frozen=True)
 class Field:
-    matrix: Floats  # n x n and symmetric, after any z-scoring.
-    rounding: float  # u, after any z-scoring.
-    relative_rounding: float | None  # u / s before any z-scoring; None if the field is constant.
+    """Only the entries are kept, so that a large cell holds few square matrices at a time."""
+
+    n: int
+    entries: Floats
+    rounding: float  # u
+
+    @cached_property
+    def size(self) -> float:
+        """q"""
+        return root_mean_square(self.entries)
+
+    @cached_property
+    def spread(self) -> float:
+        """s"""
+        return root_mean_square(self.entries - self.entries.mean())
+
+    @property
+    def coarseness(self) -> float | None:
+        """None if the field is constant."""
+        return None if self.spread <= 1e5 * self.rounding else self.rounding / self.spread
+
+    def matrix(self) -> Floats:
+        matrix, above = np.zeros((self.n, self.n)), _above_diagonal(self.n)
+        matrix[above] = matrix.T[above] = self.entries
+        return matrix
+
+    def reordered(self, order: Rows) -> "Field":
+        """The field whose row i is this one's row `order[i]`."""
+        return Field(self.n, entries_of(self.matrix()[np.ix_(order, order)]), self.rounding)
+
+    def gram(self) -> Floats:
+        """G = -H D H."""
+        matrix = self.matrix()
+        means = matrix.mean(axis=1)
+        return np.subtract(np.add.outer(means, means - means.mean()), matrix, out=matrix)
+
+    def without_hubs(self) -> Floats:
+        """The entries less their two hub terms."""
+        sums = self.matrix().sum(axis=1)
+        hubs = (sums - sums.mean()) / (self.n - 2)
+        return self.entries - entries_of(np.add.outer(hubs, hubs))
+
+    def zscored(self) -> "Field":
+        if self.coarseness is None:
+            return Field(self.n, np.zeros_like(self.entries), 0.0)
+        return Field(self.n, (self.entries - self.entries.mean()) / self.spread, self.coarseness)
 
 
-def entries(matrix: Floats) -> Floats:
-    return matrix[np.triu_indices(len(matrix), 1)]
+def entries_of(matrix: Floats) -> Floats:
+    return matrix[_above_diagonal(len(matrix))]
 
 
-def make_field(array: NDArray[Any], rows: list[int], kind: str, zscore: bool, where: str) -> Field:
+def root_mean_square(values: Floats) -> float:
+    return math.sqrt(np.mean(values**2))
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    return float(np.mean(first * second)) / root_mean_square(first) / root_mean_square(second)
+
+
+def make_field(array: NDArray[Any], rows: list[int], kind: str, where: str) -> Field:
     """The field among `rows` of a view's array. `kind` is "cosine", "euclidean" or "distances"."""
     values = (array[np.ix_(rows, rows)] if kind == "distances" else array[rows]).astype(np.float64)
     for row, largest in zip(rows, np.abs(values).max(axis=1).tolist(), strict=True):
         if not (1e-100 <= largest <= 1e100 or (largest == 0 and kind != "cosine")):
             problem = f"expected a largest magnitude from 1e-100 to 1e100, found {largest!r}"
             raise Disagreement("field", f"{where}, row {row}", problem)
+    n = len(rows)
     if kind == "cosine":
         values /= np.sqrt(np.sum(values**2, axis=1, keepdims=True))
-    pairs = combinations(range(len(rows)), 2)
-    if kind == "cosine":
-        distances = np.clip([1 - np.sum(values[i] * values[j]) for i, j in pairs], 0, 2)
-    elif kind == "euclidean":
-        distances = np.sqrt([np.sum((values[i] - values[j]) ** 2) for i, j in pairs])
+        return Field(n, np.clip(1 - entries_of(values @ values.T), 0, 2), ROUNDING)
+    if kind == "euclidean":
+        squares = [np.sum((values[row + 1 :] - values[row]) ** 2, axis=1) for row in range(n)]
+        entries = np.sqrt(np.concatenate(squares))
     else:
-        distances = entries((values + values.T) / 2)
-
-    rounding = 1e-15 * (1 if kind == "cosine" else math.sqrt(np.mean(distances**2)))
-    spread = float(np.std(distances))
-    relative_rounding = None if spread <= 1e5 * rounding else rounding / spread
-    if zscore and relative_rounding is None:
-        distances, rounding = np.zeros_like(distances), 0.0
-    elif zscore:
-        distances, rounding = (distances - np.mean(distances)) / spread, rounding / spread
-    matrix = np.zeros((len(rows), len(rows)))
-    matrix[np.triu_indices(len(rows), 1)] = distances
-    return Field(matrix + matrix.T, rounding, relative_rounding)
+        entries = (entries_of(values) + entries_of(values.T)) / 2
+    return Field(n, entries, ROUNDING * root_mean_square(entries))
 
 
-def tolerance_and_band(a: Field, b: Field, absolute: bool) -> tuple[float, float]:
-    """tol and b. The tolerance is `absolute` for cosine distances and for z-scores."""
-    scale = float(np.mean(entries(a.matrix) ** 2) + np.mean(entries(b.matrix) ** 2))
-    rounding = a.rounding + b.rounding
-    band = 1e-14 * scale + 2 * math.sqrt(scale) * rounding + rounding**2
-    return 1e-12 * (1 if absolute else scale), band
-
-
-def pearson(a: Field, b: Field, assignment: Rows) -> float | None:
-    if a.relative_rounding is None or b.relative_rounding is None:
-        return None
-    first, second = entries(a.matrix), entries(b.matrix[np.ix_(assignment, assignment)])
-    return float(np.mean((first - first.mean()) / first.std() * ((second - second.mean()) / second.std())))
-
-
-def pearson_margin(a: Field, b: Field) -> float:
-    return 1e-12 + 100 * ((a.relative_rounding or 0) + (b.relative_rounding or 0))
+def _above_diagonal(n: int) -> NDArray[np.bool_]:
+    return np.less.outer(np.arange(n), np.arange(n))

@@ -1,44 +1,63 @@
-"""The table and the verdict of a `match` record."""
+"""The verdict of a `match` record, what was recomputed for it, and what was not proved."""
 
 from typing import Any
 
-HEADINGS = ["cell", "correct", "truth rank", "best cost", "truth cost", "gap", "optima", "Pearson", "gate"]
+Cells = list[dict[str, Any]]
+
 VERDICTS = {
     "withheld": "withheld. {failed} of {cells} cells failed.",
     "unscored": "unscored. No truth is known, so the assignments cannot be called right or wrong.",
-    "recovered": "recovered. In every cell, the true pairing is the only cheapest assignment.",
-    "mixed": "mixed. The true pairing is the only cheapest assignment in {deeper} of {cells} cells.",
-    "not recovered": "not recovered. In no cell is the true pairing the only cheapest assignment.",
+    "recovered": "recovered. In every cell, the true pairing is {claim}.",
+    "mixed": "mixed. The true pairing is {claim} in {recovered} of {cells} cells.",
+    "not recovered": "not recovered. In no cell is the true pairing {claim}.",
 }
+ENUMERATED_CLAIM = "the only cheapest assignment"
+SEARCHED_CLAIM = "both the blind answer and the only cheapest assignment known"
+REMARKS = {
+    "shallower": "A wrong assignment is cheaper in {shallower} of {cells}.",
+    "tied": "The true pairing ties with another in {tied} of {cells}.",
+    "unproved": "In {unproved} of {cells}, marked `deeper?`, no cheaper assignment was found; one may exist.",
+    "missed": "The blind search missed a cheaper assignment in {missed} of {cells}.",
+    "borderline": "Another machine might round differently in {borderline} of {cells}, marked `borderline`.",
+}
+SEARCH_NOT_PROVED = (
+    "that a searched cell has no cheaper assignment than those in the record, whatever its gate",
+    "that a searched cell's answer came from a blind search, or from the `search` and `effort` named",
+)
+RANK_NOT_PROVED = ("that a truncation chose among equal eigenvalues without looking at the truth",)
 
 
-def table(cells: list[dict[str, Any]]) -> list[list[str]]:
-    return [HEADINGS, *map(_row, cells)]
+def is_recovered(cell: dict[str, Any]) -> bool:
+    return cell.get("gate") == "deeper" and cell["correct"] == cell["n"]
 
 
-def verdict(summary: dict[str, Any]) -> str:
-    words = VERDICTS[summary["verdict"]]
-    if summary["shallower"]:
-        words += " A wrong assignment is cheaper in {shallower} of {cells}."
-    if summary["tied"]:
-        words += " The true pairing ties with another in {tied} of {cells}."
-    return words.format(**summary)
+def count_searched(cells: Cells) -> int:
+    return sum(cell.get("exhaustive") is False for cell in cells)
 
 
-def _row(cell: dict[str, Any]) -> list[str]:
-    if cell["status"] == "failed":
-        return [cell["name"], *"-" * (len(HEADINGS) - 2), "failed"]
-    correct = rank = "-"
-    if cell["gate"]:
-        low, high = cell["truth_rank"], cell["truth_rank_high"]
-        correct, rank = f"{cell['correct']}/{cell['n']}", str(low) if low == high else f"{low}-{high}"
-    costs = [_cost(cell[key]) for key in ("best_cost", "truth_cost", "gap")]
-    pearson = "-" if cell["pearson"] is None else f"{cell['pearson']:.3f}"
-    gate = (cell["gate"] or "-") + (", borderline" if cell["borderline"] else "")
-    return [cell["name"], correct, rank, *costs, str(cell["optima"]), pearson, gate]
+def coverage(cells: Cells, due: int) -> str:
+    parts = []
+    if due:
+        parts.append(
+            f"{sum(cell.get('assignments') or 0 for cell in cells):,} of {due:,} assignments recomputed"
+        )
+    if searched := count_searched(cells):
+        parts.append(f"every swap tried in {searched:,} searched cell{'s' * (searched > 1)}")
+    return "; ".join(parts) or "no cell recomputed"
 
 
-def _cost(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.6f}" if value == 0 or 1e-5 <= value < 100 else f"{value:.2e}"
+def verdict(cells: Cells, summary: dict[str, Any]) -> str:
+    facts = summary | {
+        "claim": SEARCHED_CLAIM if count_searched(cells) else ENUMERATED_CLAIM,
+        "recovered": sum(map(is_recovered, cells)),
+        "unproved": sum(cell.get("proved") is False for cell in cells),
+        "missed": sum(cell.get("search_missed") is True for cell in cells),
+        "borderline": sum(cell.get("borderline") is True for cell in cells),
+    }
+    sentences = [VERDICTS[summary["verdict"]], *(REMARKS[key] for key in REMARKS if facts[key])]
+    return " ".join(sentences).format(**facts)
+
+
+def not_proved(cells: Cells, settings: dict[str, Any]) -> tuple[str, ...]:
+    truncated = any("rank" in condition for condition in settings["conditions"].values())
+    return (SEARCH_NOT_PROVED if count_searched(cells) else ()) + (RANK_NOT_PROVED if truncated else ())

@@ -1,0 +1,69 @@
+"""What a condition does to one side: the omitted columns, then truncation, noise and hub removal."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replay.draws import stream
+from replay.match.fields import ROUNDING, Field, Floats, entries_of, root_mean_square
+from replay.shapes import require
+
+ORTHONORMAL = 1e-12
+SLACK = 1e-12  # Times L.
+
+
+def omit_factors(array: NDArray[Any], factors: dict[str, list[int]], where: str) -> NDArray[Any]:
+    kept = np.ones(array.shape[1], dtype=bool)
+    for name, (first, end) in factors.items():
+        require(
+            end <= len(kept), "omit", where, f"the factor {name} within {len(kept)} columns", [first, end]
+        )
+        kept[first:end] = False
+    require(kept.any(), "omit", where, "a column that remains", 0)
+    return array.compress(kept, axis=1)
+
+
+def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> Field:
+    """The basis is the record's. Only eigenvalues are recomputed, to show that it is a leading one."""
+    n, most = field.n, min(rank, field.n)
+    fits = basis.dtype == np.float64 and basis.ndim == 2 and len(basis) == n and basis.shape[1] <= most
+    expected = f"float64, {n} rows and at most {most} columns"
+    require(fits, "basis", where, expected, f"{basis.dtype} {basis.shape}")
+
+    def require_small(values: Any, limit: float, what: str) -> None:
+        worst = float(np.max(values, initial=0))
+        require(worst <= limit, "basis", where, f"{what} (within {limit:.1e})", worst)
+
+    columns = basis.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):  # Huge entries fail this without a warning.
+        require_small(np.abs(basis.T @ basis - np.eye(columns)), ORTHONORMAL, "orthonormal columns")
+    gram = field.gram()
+    eigenvalues = np.linalg.eigvalsh(gram)[::-1]
+    slack = SLACK * np.abs(eigenvalues).max() + 10 * n * field.rounding
+    image = gram @ basis
+    core = basis.T @ image
+    require_small(np.abs(image - basis @ core), slack, "a space of eigenvectors, with no residual")
+    kept = np.linalg.eigvalsh(core)[::-1]
+    require_small(np.abs(kept - eigenvalues[:columns]), slack, "no difference from the leading eigenvalues")
+    require_small(-kept, slack, "no negative eigenvalue kept")
+    require_small(eigenvalues[columns:most], slack, f"no positive eigenvalue left out below rank {most}")
+
+    truncated = basis @ core @ basis.T
+    halves = truncated.diagonal() / 2
+    return _after_step(field, entries_of(np.add.outer(halves, halves)) - entries_of(truncated))
+
+
+def add_noise(field: Field, amount: float, seed: int, side: str) -> Field:
+    words = stream(seed, f"match/noise/{side}", 0, 2 * len(field.entries))
+    radii, turns = ((half >> np.uint64(11)) / 2.0**53 for half in (words[0::2], words[1::2]))
+    draws = np.sqrt(-2 * np.log1p(-radii)) * np.cos(2 * np.pi * turns)
+    return _after_step(field, field.entries + amount * field.spread * draws)
+
+
+def remove_hubs(field: Field) -> Field:
+    return _after_step(field, field.without_hubs())
+
+
+def _after_step(field: Field, entries: Floats) -> Field:
+    return Field(field.n, entries, field.rounding + ROUNDING * (field.size + root_mean_square(entries)))

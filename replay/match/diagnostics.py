@@ -1,0 +1,127 @@
+"""A cell's diagnostics: three readings of each, and the reported value against them."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from replay.errors import quote
+from replay.match import measures
+from replay.match.fields import Field, Floats, correlation, root_mean_square
+from replay.shapes import agree, is_number, require, require_keys
+
+MEASURED = (
+    *("effective_rank_x", "effective_rank_y", "directions_x", "directions_y", "hubness_x", "hubness_y"),
+    *("hubless_pearson", "cka", "shared_directions", "shared_null", "shared_dimension", "neighbour_overlap"),
+)
+# As defined, with the limits lowered, and with them raised: each limit's stretch, and which way 0.7 moves.
+STRETCHES, SHIFTS = [1, 0.999, 1.001], [0, -1, 1]
+COARSEST, LEAST_RESIDUAL, LEAST_SQUARED_SPREAD, SHARED_COSINE = 1e-10, 1e-3, 1e-6, 0.7
+FEWEST_ROWS_FOR_THIRDS = 12
+
+Readings = dict[str, list[Any]]  # For each diagnostic, its three readings.
+
+
+def check_diagnostics(
+    reported: Any, x: Field, y: Field, paired: bool, squared: bool, seed: int, where: str
+) -> tuple[dict[str, Any], bool]:
+    """The diagnostics as defined, and whether any is borderline. If paired, y is in its partners' order."""
+    require_keys(reported, ["threshold", *MEASURED], where := f"{where}, diagnostics")
+    threshold = math.sqrt(4 * math.log(x.n) / x.n)
+    agree(reported["threshold"], threshold, "threshold", where, 1e-12)
+
+    coarseness = [math.inf if field.coarseness is None else field.coarseness for field in (x, y)]
+    fine = [max(coarseness) <= stretch * COARSEST for stretch in STRETCHES]
+    margin = 1e-6 + 1e7 * sum(coarseness)
+    readings = _read(x, y, paired, squared, seed, margin) if any(fine) else {}
+    values: dict[str, Any] = {"threshold": threshold}
+    borderline = False
+    for key in MEASURED:
+        taken = _null_unless(fine, readings.get(key, [None] * 3))
+        borderline |= _check_one(reported[key], taken, margin, key, where)
+        values[key] = taken[0]
+    return values, borderline
+
+
+def _check_one(found: Any, readings: list[Any], margin: float, key: str, where: str) -> bool:
+    """Whether the readings disagree, once the reported value is found to fit them."""
+    numbers = [reading for reading in readings if reading is not None]
+    if not numbers:
+        agree(found, None, key, where)
+        return False
+    low, high = min(numbers), max(numbers)
+    whole = type(low) is int
+    margin = 0 if whole else margin * max(1, abs(low), abs(high))
+    typed = type(found) is int if whole else is_number(found)
+    fits = None in readings if found is None else typed and low - margin <= found <= high + margin
+    expected = " or ".join(map(quote, dict.fromkeys(readings))) + ("" if whole else f" (within {margin:.1e})")
+    require(fits, key, where, expected, found)
+    return None in readings or high - low > margin
+
+
+def _read(x: Field, y: Field, paired: bool, squared: bool, seed: int, margin: float) -> Readings:
+    readings: Readings = {}
+    leading = {}
+    for side, field in {"x": x, "y": y}.items():
+        eigenvalues, vectors = np.linalg.eigh(field.gram())
+        counts = [measures.directions(eigenvalues[::-1], stretch) for stretch in STRETCHES]
+        leading[side] = vectors[:, ::-1][:, : max(counts)].copy()
+        del vectors  # To make room for the other side's.
+        readings[f"directions_{side}"] = counts
+        readings[f"effective_rank_{side}"] = [measures.effective_rank(eigenvalues)] * 3
+        readings[f"hubness_{side}"] = [1 - (root_mean_square(_residual(field)) / field.spread) ** 2] * 3
+    if paired:
+        readings["hubless_pearson"] = _hubless_pearson(x, y)
+        readings["cka"] = _euclidean_cka(x, y) if squared else readings["hubless_pearson"]
+        readings["neighbour_overlap"] = measures.neighbour_overlaps(x, y, STRETCHES)
+        sizes = list(zip(readings["directions_x"], readings["directions_y"], strict=True))
+        readings |= _shared(leading["x"], leading["y"], sizes, seed, margin)
+    return readings
+
+
+def _residual(field: Field) -> Floats:
+    return field.without_hubs() - field.entries.mean()
+
+
+def _null_unless(defined: list[bool], readings: list[Any]) -> list[Any]:
+    return [reading if kept else None for reading, kept in zip(readings, defined, strict=True)]
+
+
+def _exceed(limit: float, sizes: list[tuple[float, float]]) -> list[bool]:
+    """For each reading, whether every size is above the limit times its unit."""
+    return [all(size > stretch * limit * unit for size, unit in sizes) for stretch in STRETCHES]
+
+
+def _hubless_pearson(x: Field, y: Field) -> list[float | None]:
+    first, second = _residual(x), _residual(y)
+    sizes = [(root_mean_square(first), x.spread), (root_mean_square(second), y.spread)]
+    defined = _exceed(LEAST_RESIDUAL, sizes)
+    return _null_unless(defined, [correlation(first, second) if any(defined) else None] * 3)
+
+
+def _euclidean_cka(x: Field, y: Field) -> list[float | None]:
+    # The squares get squared in their turn, so they are scaled to keep that in range.
+    squares = [Field(field.n, (field.entries / field.size) ** 2, 0.0) for field in (x, y)]
+    defined = _exceed(LEAST_SQUARED_SPREAD, [(field.spread, field.entries.mean()) for field in squares])
+    return _null_unless(defined, _hubless_pearson(*squares) if any(defined) else [None] * 3)
+
+
+def _shared(u: Floats, v: Floats, sizes: list[tuple[int, int]], seed: int, margin: float) -> Readings:
+    """`sizes` has, for each reading, how many columns of `u` and of `v` are the leading spaces."""
+
+    @cache
+    def compare(x_columns: int, y_columns: int) -> tuple[Floats, float | None]:
+        spaces = u[:, :x_columns], v[:, :y_columns]
+        dimension = measures.shared_dimension(*spaces, seed) if len(u) >= FEWEST_ROWS_FOR_THIRDS else None
+        return measures.principal_cosines(*spaces, seed), dimension
+
+    counts = [
+        np.sum(compare(*size)[0] > SHARED_COSINE + shift * margin, axis=1)
+        for size, shift in zip(sizes, SHIFTS, strict=True)
+    ]
+    return {
+        "shared_directions": [int(count[0]) for count in counts],
+        "shared_null": [float(count[1:].mean()) for count in counts],
+        "shared_dimension": [compare(*size)[1] for size in sizes],
+    }
