@@ -33,9 +33,7 @@ class Pin(Strict):
 
     def require(self, found: "Pin", name: str, advice: str) -> None:
         if (found.sha256, found.size) != (self.sha256, self.size):
-            raise PinError(
-                f"{name} is not the pinned file.\n  expected {self}\n  found    {found}\n{advice}"
-            )
+            raise PinError(f"{name} is not the pinned file.\n  expected {self}\n  found    {found}\n{advice}")
 
 
 def read_file(path: Path) -> bytes:

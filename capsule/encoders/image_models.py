@@ -1,6 +1,7 @@
 """Image models, each as a function from uint8 squares to pooled vectors."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,13 @@ import torch
 from capsule.device import Device
 from capsule.encoders.checkpoints import READER_OF_LAYOUT
 from capsule.encoders.loading import load_transformer, loading
-from capsule.encoders.recipe import CheckpointRecipe, ImagePooling, ImageRecipe, TransformersRecipe
+from capsule.encoders.recipe import (
+    PATCH_GRID,
+    CheckpointRecipe,
+    ImagePooling,
+    ImageRecipe,
+    TransformersRecipe,
+)
 from capsule.errors import InputError
 
 
@@ -79,7 +86,7 @@ def _run_transformers(model: Any, pooling: ImagePooling, pixels: torch.Tensor) -
     if pooling == "projection" and not hasattr(model, "get_image_features"):
         raise ValueError('it has no projection, so choose pooling = "cls", "mean" or "pooled"')
     output = (model.get_image_features if pooling == "projection" else model)(pixel_values=pixels)
-    if pooling in ("cls", "mean"):
+    if pooling in ("cls", "mean", "patches"):
         return _pool_tokens(model, pooling, output.last_hidden_state)
     if getattr(output, "pooler_output", None) is None:
         raise ValueError('it has no pooled output, so choose pooling = "cls" or "mean"')
@@ -91,6 +98,10 @@ def _pool_tokens(model: Any, pooling: ImagePooling, hidden: torch.Tensor) -> tor
         raise ValueError('it gives a feature map, not tokens, so choose pooling = "pooled"')
     if pooling == "mean":
         return hidden.mean(dim=1)
+    if pooling == "patches":
+        side = math.isqrt(hidden.shape[1])  # Class and register tokens come first.
+        grid = hidden[:, -side * side :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        return torch.nn.functional.adaptive_avg_pool2d(grid, PATCH_GRID).permute(0, 2, 3, 1).flatten(1)
     if not any(name.endswith(("cls_token", "class_embedding")) for name, _ in model.named_parameters()):
         raise ValueError('it has no class token, so choose pooling = "mean" or "pooled"')
     return hidden[:, 0]

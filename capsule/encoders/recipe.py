@@ -22,11 +22,13 @@ from capsule.errors import InputError, PinError
 from capsule.pins import Pin, Strict
 
 Modality = Literal["image", "text"]
-ImagePooling = Literal["cls", "mean", "pooled", "projection"]
+ImagePooling = Literal["cls", "mean", "pooled", "projection", "patches"]
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 VectorFormat = Literal["glove", "word2vec", "word2vec-binary"]
 WordRule = Literal["ascii", "unicode"]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+# The pooling "patches" keeps a square grid of this side, row by row, as one long vector.
+PATCH_GRID = 16
 
 
 def _relative(path: str) -> str:

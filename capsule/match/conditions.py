@@ -4,8 +4,8 @@ import numpy as np
 
 from capsule.match.fields import ROUNDING, Field, Matrix, gram, mean_square, without_hubs
 
-# An eigenvalue below this share of the largest is zero but for rounding.
-NULL = 1e-10
+# An eigenvalue below this share of the largest, plus what the entries' rounding adds up to, is zero.
+NULL = 5e-13
 
 
 def _changed(field: Field, distances: Matrix) -> Field:
@@ -17,7 +17,7 @@ def _changed(field: Field, distances: Matrix) -> Field:
 def leading_basis(field: Field, rank: int) -> Matrix:
     """The Gram matrix's leading eigenvectors, n x at most `rank`. Among tied ones, any will do."""
     values, vectors = np.linalg.eigh(gram(field.distances))
-    positive = np.count_nonzero(values > NULL * np.abs(values).max())
+    positive = np.count_nonzero(values > NULL * np.abs(values).max() + 5 * len(values) * field.rounding)
     return np.ascontiguousarray(vectors[:, ::-1][:, : min(rank, int(positive))])
 
 

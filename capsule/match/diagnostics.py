@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from capsule.draws import shuffle
-from capsule.match.fields import Field, Matrix, centred, gram, mean_product, mean_square, without_hubs
+from capsule.match.fields import (
+    Field,
+    Matrix,
+    centred,
+    entries,
+    gram,
+    mean_product,
+    mean_square,
+    without_hubs,
+)
 
 COARSEST = 1e-10  # Rounding over spread. Beyond it, eigenvectors would differ between machines.
 TIED = 1e-6
@@ -56,7 +65,7 @@ def describe(x: Field, y: Field, *, paired: bool, euclidean: bool, seed: int) ->
         hubless_pearson=hubless,
         # The unbiased HSIC estimator is the inner product of two residuals, and it ignores additive
         # terms. So a linear kernel may be replaced by cosine distances, or by squared Euclidean ones.
-        cka=hubless_pearson((a / x.spread) ** 2, (b / y.spread) ** 2) if euclidean else hubless,
+        cka=_cka_of_euclidean(x, y) if euclidean else hubless,
         shared_directions=shared_directions(u, v),
         shared_null=float(np.mean(nulls)),
         shared_dimension=None
@@ -92,6 +101,12 @@ def hubless_pearson(a: Matrix, b: Matrix) -> float | None:
             return None
         residuals.append(residual / size)
     return float(np.clip(mean_product(*residuals), -1, 1))
+
+
+def _cka_of_euclidean(x: Field, y: Field) -> float | None:
+    squares = [(field.distances / field.spread) ** 2 for field in (x, y)]
+    varied = all(values.std() > TIED * values.mean() for values in map(entries, squares))
+    return hubless_pearson(*squares) if varied else None
 
 
 def shared_directions(u: Matrix, v: Matrix) -> int:

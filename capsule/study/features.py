@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from capsule.device import Device
+from capsule.encoders.extra import needs_extra
 from capsule.encoders.recipe import Recipe
 from capsule.errors import InputError
 from capsule.study.items import Array
@@ -15,6 +16,12 @@ ENCODER_LIBRARIES = ("torch", "timm", "transformers", "sentence-transformers", "
 
 def encode(study: Study, device: Device) -> dict[tuple[Side, str], Array]:
     recipes = study.protocol.encoders
+    if world := study.manifest.items.world:
+        with needs_extra():
+            from capsule.scenes.world import observe
+
+        seen = observe(world.scenes, world.seed)
+        return {(side, name): seen[view.world] for side, name, view in study.manifest.views() if view.world}
     if not recipes:
         return {}
     from capsule.encoders.extract import check_items, extract
@@ -28,11 +35,20 @@ def encode(study: Study, device: Device) -> dict[tuple[Side, str], Array]:
         jobs.setdefault(recipe.modality, {})[view] = recipe
     if problems := [problem for kind, job in jobs.items() for problem in check_items(job, contents[kind])]:
         raise InputError("\n".join(["These items cannot be used, so nothing was run:", *problems]))
-    arrays = {
-        view: array
-        for kind, job in jobs.items()
-        for view, array in extract(job, contents[kind], device).items()
+    of_sets = {
+        f"{side}/{name}": (recipes[f"{side}/{name}"], view.sets)
+        for side, name, view in study.manifest.views()
+        if view.sets
     }
+    arrays: dict[str, Array] = {}
+    for kind, job in jobs.items():
+        if whole := {view: recipe for view, recipe in job.items() if view not in of_sets}:
+            arrays |= extract(whole, contents[kind], device)
+    if of_sets:
+        with needs_extra():
+            from capsule.study.sets import encode_sets
+
+        arrays |= encode_sets(of_sets, study.items, device)
     return {
         (side, name): arrays[f"{side}/{name}"] for side, name, view in study.manifest.views() if view.encoder
     }

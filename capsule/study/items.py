@@ -14,6 +14,7 @@ from capsule.study.album import Album
 from capsule.study.inputs import Inputs, locate
 from capsule.study.labels import Thing, from_names
 from capsule.study.manifest import SIDES, Manifest, Side, recorded_name
+from capsule.study.regions import from_regions
 from capsule.terminal import listed, say
 
 Array = NDArray[Any]
@@ -25,6 +26,7 @@ class Items:
     supplied: dict[tuple[Side, str], Array]  # The views that are not encoders, in their side's row order.
     pictures: dict[str, list[Picture]] = field(default_factory=dict)
     texts: dict[str, list[str]] = field(default_factory=dict)
+    boxes: dict[str, list[tuple[float, float, float, float]]] = field(default_factory=dict)
 
     def ids(self, side: Side) -> list[str]:
         return self.columns[side]["id"]
@@ -38,6 +40,8 @@ class Items:
 
 
 def gather(manifest: Manifest, inputs: Inputs) -> Items:
+    if world := manifest.items.world:
+        return Items({side: {"id": [f"scene-{row}" for row in range(world.scenes)]} for side in SIDES}, {})
     album = Album(locate(manifest.items.pictures, inputs.folder)) if manifest.items.pictures else None
     things = _things(manifest, inputs, album)
     files: dict[tuple[Side, str], tuple[str, Embeddings]] = {}
@@ -49,6 +53,7 @@ def gather(manifest: Manifest, inputs: Inputs) -> Items:
 
     ids = {side: list(things) for side in SIDES} if things else _ids_from_files(manifest, files)
     items = Items({side: {"id": ids[side]} for side in SIDES}, {})
+    items.boxes = {name: thing.boxes for name, thing in things.items()}
     for side, name, view in manifest.views():
         if view.encoder is None:
             file, table = files[side, name]
@@ -81,7 +86,9 @@ def _things(manifest: Manifest, inputs: Inputs, album: Album | None) -> dict[str
     from capsule.study.label_table import from_table
 
     data = inputs.read(recorded_name(source.table, "table"), source.table)
-    things = from_table(data, source.table, album, source.text_column)
+    if album and source.layout == "visual-genome":
+        return from_regions(data, source.table, album)
+    things = from_table(data, source.table, album, source.text_column, skip_absent=source.skip_absent)
     if album and not str(source.pictures).startswith("package:"):
         used = {shot.file for thing in things.values() for shot in thing.pictures}
         if unused := [name for name in album.paths if name not in used]:

@@ -16,7 +16,9 @@ TEXT_COLUMNS = ("text", "label", "caption", "prompt", "description", "word")
 SECONDS_COLUMN = "seconds"
 
 
-def from_table(data: bytes, name: str, album: Album | None, text_column: str | None) -> dict[str, Thing]:
+def from_table(
+    data: bytes, name: str, album: Album | None, text_column: str | None, *, skip_absent: bool = False
+) -> dict[str, Thing]:
     chosen = [text_column.strip().casefold()] if text_column else []
     plurals = [f"{column}s" for column in (*PICTURE_COLUMNS, *TEXT_COLUMNS)]
     table = read_table(data, name, {*ID_COLUMNS, *PICTURE_COLUMNS, *TEXT_COLUMNS, *plurals, *chosen})
@@ -38,6 +40,12 @@ def from_table(data: bytes, name: str, album: Album | None, text_column: str | N
     texts = _text_columns(name, titles, others, chosen, rows, identity)
     if unused := [titles[index] or f"column {index + 1}" for index in others if index not in texts]:
         say(f"{name}: the texts are from {listed([titles[i] for i in texts])}; not used: {listed(unused)}")
+
+    if skip_absent and album and picture is not None:
+        present = [row for row in rows if album.candidates(row.cells[picture])]
+        if len(present) < len(rows):
+            say(f"{name}: {len(rows) - len(present):,} rows are left out, as their pictures are absent.")
+        rows = present or rows[:1]  # With none, the first row's error says what was looked for.
 
     entries, problems = [], []
     for row in rows:

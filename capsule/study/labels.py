@@ -30,6 +30,7 @@ class Shot(NamedTuple):
 class Thing:
     pictures: list[Shot] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
+    boxes: list[tuple[float, float, float, float]] = field(default_factory=list)  # In pixels.
 
 
 class Entry(NamedTuple):

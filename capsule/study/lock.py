@@ -58,9 +58,16 @@ def _manifest_pin(manifest: Manifest) -> Pin:
 
 
 def pin_protocol(manifest: Manifest, folder: Path) -> ProtocolLock:
-    encoders = {
-        f"{side}/{name}": resolve(v.encoder, folder) for side, name, v in manifest.views() if v.encoder
-    }
+    encoders = {}
+    for side, name, view in manifest.views():
+        if view.encoder:
+            recipe = resolve(view.encoder, folder)
+            if view.sets and recipe.modality == "image":
+                # Segments and boxes need the patches of the whole picture.
+                whole = {"resize": "squash", "size": recipe.preprocessing.crop}
+                rule = recipe.preprocessing.model_copy(update=whole)
+                recipe = recipe.model_copy(update={"pooling": "patches", "preprocessing": rule})
+            encoders[f"{side}/{name}"] = recipe
     return ProtocolLock(manifest=_manifest_pin(manifest), encoders=encoders)
 
 

@@ -28,8 +28,8 @@ class MatchSettings(Strict):
     exhaustive_up_to: StrictInt = Field(default=12, ge=FEWEST_ITEMS, le=MOST_ITEMS_ENUMERATED)
     search: Literal["strong", "spectral"] = "strong"
     effort: StrictFloat = Field(default=1.0, gt=0, le=1000)
-    factors: dict[ViewName, tuple[Column, Column]] = {}
-    conditions: dict[ViewName, Condition] = {}
+    factors: dict[ViewName, tuple[Column, Column]] = Field(default={})
+    conditions: dict[ViewName, Condition] = Field(default={})
 
     @model_validator(mode="after")
     def _factors_exist(self) -> Self:

@@ -18,7 +18,7 @@ FLOAT32_SLACK = 2e-3
 def rows_of(
     manifest: Manifest, items: Items, count: int | None = None, seed: int = 0
 ) -> dict[Side, Assignment]:
-    """The stored rows that take part, or `count` of them. If a truth is known, the sides list partners alike."""
+    """The stored rows that take part, or `count` of them; if a truth is known, pair by pair."""
     if not manifest.paired:
         return {"x": np.arange(len(items.ids("x"))), "y": np.arange(len(items.ids("y")))}
     x_rows, y_rows = items.partners()
