@@ -57,30 +57,23 @@ def factors(x: Array, y: Array, matrix: Matrix) -> tuple[Array, Array]:
     return (x, y @ matrix.T) if x.shape[1] < y.shape[1] else (x @ matrix, y)
 
 
-def assign(
-    x: Array,
-    y: Array,
-    matrix: Matrix,
-    prices: NDArray[np.float32] | None = None,
-    columns: NDArray[np.int32] | None = None,
-) -> auction.Assignment:
+def assign(x: Array, y: Array, matrix: Matrix, warm: auction.Assignment | None = None) -> auction.Assignment:
     left, right = factors(single(x), single(y), matrix)
-    return auction.assign(lambda rows: on_host(left[rows] @ right.T), len(x), prices, columns)
+    return auction.assign(lambda rows: on_host(left[rows] @ right.T), len(x), warm)
 
 
 def refine(problem: Problem, matrix: Matrix, stage: str, size: int, steps: int) -> Chain:
     """`steps` steps on fresh batches, then one more assignment that only measures the map."""
     one_batch = len(problem.x) == len(problem.y) == size
-    last_price = np.zeros(len(problem.y), np.float32)
     found: list[auction.Assignment] = []
     for step in range(steps + 1):
         x_rows, y_rows = problem.batches(stage, step, size)
         x, y = problem.x[x_rows], problem.y[y_rows]
-        previous = found[-1].columns if found and one_batch else None
-        found.append(answer := assign(x, y, matrix, last_price[y_rows], previous))
-        last_price[y_rows] = answer.prices - answer.prices.mean()
+        # Prices from another batch are no help: they follow that batch's share of each cluster.
+        previous = found[-1] if found and one_batch else None
+        found.append(answer := assign(x, y, matrix, previous))
         covariance = cross(x, y[answer.columns]) + problem.known
-        if step == steps or (previous is not None and np.array_equal(answer.columns, previous)):
+        if step == steps or (previous is not None and np.array_equal(answer.columns, previous.columns)):
             break
         matrix = polar(covariance)
     columns, prices = map(np.stack, zip(*found, strict=True))

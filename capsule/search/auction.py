@@ -21,11 +21,11 @@ Prices = NDArray[np.float64]
 
 # These suit scores between -1 and 1.
 EPSILON = 2e-4
-FIRST_EPSILON = 0.03
-SCALING = 5.0
-CANDIDATES = 24
+FIRST_EPSILON = 0.04
+SCALING = 6.0
+CANDIDATES = 32
 CACHED_SCORES = 2**27
-CHUNK = 32
+LANES = 128
 
 
 class Assignment(NamedTuple):
@@ -38,28 +38,24 @@ class _Market(NamedTuple):
     column_of: Indices  # -1 for a row without one
     row_of: Indices
     candidates: Indices
+    counts: Indices  # of the candidates
     scores: Scores  # of the candidates
     floor: Scores
     held: Scores  # each row's score for its own column
 
 
-def assign(
-    scores_of: Callable[[Indices], Scores],
-    size: int,
-    prices: Scores | None = None,
-    columns: Indices | None = None,
-) -> Assignment:
+def assign(scores_of: Callable[[Indices], Scores], size: int, warm: Assignment | None = None) -> Assignment:
     """Maximise the total score. `scores_of(rows)` gives those rows of the size x size matrix.
 
-    `prices` and `columns`, from a similar problem, only make it faster.
+    `warm` is the answer for the same rows and columns under similar scores. It only saves time.
     """
-    width = min(CANDIDATES, size)
     market = _Market(
-        prices=np.zeros(size, np.float32) if prices is None else prices.astype(np.float32),
-        column_of=np.full(size, -1, np.int32) if columns is None else columns.astype(np.int32),
+        prices=np.zeros(size, np.float32) if warm is None else warm.prices.copy(),
+        column_of=np.full(size, -1, np.int32) if warm is None else warm.columns.copy(),
         row_of=np.full(size, -1, np.int32),
-        candidates=np.empty((size, width), np.int32),
-        scores=np.empty((size, width), np.float32),
+        candidates=np.empty((size, CANDIDATES), np.int32),
+        counts=np.empty(size, np.int32),
+        scores=np.empty((size, CANDIDATES), np.float32),
         floor=np.empty(size, np.float32),
         held=np.zeros(size, np.float32),
     )
@@ -77,7 +73,7 @@ def assign(
         dense = load(rows)
         _open(market, dense, rows)
 
-    epsilon = FIRST_EPSILON if columns is None else float(_regrets(market).mean())
+    epsilon = FIRST_EPSILON if warm is None else float(_regrets(market).mean())
     while True:
         epsilon = max(epsilon, EPSILON)
         market.column_of[_regrets(market) > 2 * epsilon] = -1
@@ -94,31 +90,33 @@ def assign(
 
 @numba.njit(cache=True, nogil=True)
 def _list_candidates(market: _Market, row: int, dense: Scores) -> None:
-    """Keep the row's best columns, in order. The last one's value bounds all that were left out."""
-    prices, candidates = market.prices, market.candidates[row]
-    size, width = len(prices), len(candidates)
-    values = np.full(width, -np.inf, np.float32)
-    floor = values[-1]
-    for first in range(0, size, CHUNK):
-        scores, costs = dense[first : first + CHUNK], prices[first : first + CHUNK]
-        # This loop vectorises, and most chunks hold nothing above the floor.
-        found = False
-        for j in range(len(scores)):
-            found |= scores[j] - costs[j] > floor
-        if not found:
+    """Deal the columns into lanes, and find each lane's two best values in one pass that vectorises.
+
+    The best runner-up is the floor, and the winners that reach it are the candidates.
+    """
+    prices = market.prices
+    winners, runners_up = np.full(LANES, -np.inf, np.float32), np.full(LANES, -np.inf, np.float32)
+    zero = np.float32(0)  # Adding it keeps the compiler from using masked stores, which are slow.
+    for first in range(0, len(dense), LANES):
+        scores, costs = dense[first : first + LANES], prices[first : first + LANES]
+        for lane in range(len(scores)):
+            value, winner = scores[lane] - costs[lane], winners[lane]
+            runners_up[lane] = max(runners_up[lane], min(value, winner)) + zero
+            winners[lane] = max(value, winner) + zero
+    floor, best_lane, count = runners_up.max(), winners.argmax(), 0
+    for offset in range(LANES):
+        lane = (best_lane + offset) % LANES
+        if winners[lane] < floor or lane >= len(dense):
             continue
-        for j in range(len(scores)):
-            value = scores[j] - costs[j]
-            if value > floor:
-                place = width - 1
-                while place > 0 and values[place - 1] < value:
-                    values[place], candidates[place] = values[place - 1], candidates[place - 1]
-                    place -= 1
-                values[place], candidates[place] = value, first + j
-                floor = values[-1]
-    for place in range(width):
-        market.scores[row, place] = dense[candidates[place]]
-    market.floor[row] = floor
+        if count == CANDIDATES:
+            floor = winners[lane]
+            continue
+        column = lane
+        while dense[column] - prices[column] < winners[lane]:
+            column += LANES
+        market.candidates[row, count], market.scores[row, count] = column, dense[column]
+        count += 1
+    market.counts[row], market.floor[row] = count, floor
 
 
 @numba.njit(cache=True, nogil=True)
@@ -133,7 +131,7 @@ def _open(market: _Market, dense: Scores, rows: Indices) -> None:
 def _top_two(market: _Market, row: int) -> tuple[int, np.float32, np.float32]:
     """The best candidate's place, its value, and a bound on the value of any other column."""
     place, best, second = 0, np.float32(-np.inf), market.floor[row]
-    for k in range(market.candidates.shape[1]):
+    for k in range(market.counts[row]):
         value = market.scores[row, k] - market.prices[np.uint32(market.candidates[row, k])]
         second = max(second, min(value, best))
         place = k if value > best else place
@@ -165,7 +163,7 @@ def _bid(market: _Market, dense: Scores, slot_of: Indices, epsilon: np.float32) 
                 _list_candidates(market, row, dense[slot_of[row]])
                 place, best, second = _top_two(market, row)
             column = market.candidates[row, place]
-            market.prices[column] += best - second + epsilon
+            market.prices[column] += min(best - second, np.float32(1)) + epsilon
             outbid = market.row_of[column]
             market.row_of[column], market.column_of[row] = row, column
             market.held[row] = market.scores[row, place]

@@ -1,5 +1,6 @@
 """Independent tasks on all cores, with results that do not depend on how many there are."""
 
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,8 +18,8 @@ def _blas() -> ThreadpoolController:
 
 
 def each(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-    """Map over the threads that BLAS is allowed, giving each task one. Nested calls therefore run in turn."""
-    threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    """Map over as many threads as BLAS is allowed, or all cores if it will not say. Each task gets one."""
+    threads = min((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
     tasks = list(tasks)
     if threads == 1 or len(tasks) == 1:
         return [function(task) for task in tasks]
