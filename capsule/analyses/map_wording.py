@@ -16,11 +16,9 @@ VERDICTS = {
     "the pairing, and score on more rows.",
 }
 GATES = {
-    "deeper": "refining from the paired map reaches a better blind objective, so the search missed it",
-    "tied": "refining from the paired map reaches the same blind objective, so a longer search has "
-    "nothing better to find there",
-    "shallower": "the blind objective prefers the blind map to the optimum near the paired map, so a longer "
-    "search would not find that one",
+    "deeper": "Refining from the paired map reaches a better objective, so the search missed an optimum.",
+    "tied": "Refining from the paired map reaches the same objective as the blind fit.",
+    "shallower": "The blind fit reaches a better objective than refining from the paired map does.",
 }
 
 
@@ -103,9 +101,7 @@ def _finding(pairing: Json, cells: list[Json]) -> str:
         f"{_spread(cells, 'paired_foscttm')}; luck reaches {min(cell['threshold'] for cell in cells):.3f}, "
         "and chance is 0.5."
     )
-    if pairing["verdict"] != "neither works":
-        sentences.append(_gate(cells))
-    return " ".join(sentences).replace(" \n", "\n")
+    return "\n".join([" ".join(sentences), *(_gate(cells) if pairing["verdict"] != "neither works" else [])])
 
 
 def _spread(cells: list[Json], key: str) -> str:
@@ -113,7 +109,7 @@ def _spread(cells: list[Json], key: str) -> str:
     return f"{mean(values):.4f}" + (f" (standard deviation {stdev(values):.4f})" if len(values) > 1 else "")
 
 
-def _gate(cells: list[Json]) -> str:
+def _gate(cells: list[Json]) -> list[str]:
     lines = []
     for state in Counter(cell["gate"]["state"] for cell in cells):
         seeds = [cell for cell in cells if cell["gate"]["state"] == state]
@@ -122,11 +118,11 @@ def _gate(cells: list[Json]) -> str:
             f"at FOSCTTM {cell['gate']['foscttm']:.3f}"
             for cell in seeds
         )
-        line = f"\nGate: {state} ({figures}). {GATES[state].capitalize()}."
+        line = f"Gate: {state} ({figures}). {GATES[state]}"
         if state != "deeper" and any(cell["standing"] != "beats" for cell in seeds):
-            line += " By this objective, the data cannot decide."
+            line += " So a longer search would not help: by this objective, the data cannot decide."
         lines.append(line)
-    return "".join(lines)
+    return lines
 
 
 def changes(cells: list[tuple[Json, Json]]) -> str:
