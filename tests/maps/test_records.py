@@ -1,0 +1,129 @@
+"""Whole runs: what they conclude, what they may not see, and that replay agrees."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.planted import planted
+from capsule import device
+from capsule.maps import arrays, linear, split
+from tests.conftest import ROOT, assert_replays, replay
+from tests.replay.forging import write_sums
+
+X, Y, CLASSES = planted(360, clusters=6, distortion=0.1)
+TRUTH = np.column_stack([np.arange(360)] * 2)
+
+
+def witnesses(results):
+    return {path.stem: np.load(path) for path in Path(results["record"]).glob("witnesses/*/*.npy")}
+
+
+def test_planted_clusters_are_aligned_and_every_seed_is_reported(study):
+    results = study(X, Y, seeds=[0, 1], labels=CLASSES)
+    assert results["summary"]["verdict"] == "both work"
+    assert [cell["seed"] for cell in results["cells"]] == [0, 1]
+    for cell in results["cells"]:
+        assert cell["scores"]["blind"]["y_to_x"]["class_hit"][0] > 0.9
+        assert len(cell["null_foscttm"]) == 99
+    assert_replays(results["record"])
+
+
+@pytest.mark.parametrize("method", ["paper", "search"])
+def test_permuting_the_truth_and_the_labels_changes_no_blind_map(study, method):
+    """The solver's rows stay where they are. Every other row of y, and so every true pair, moves."""
+    random = np.random.default_rng(0)
+    hidden = np.setdiff1d(np.arange(360), split.paired(360, 360, TRUTH, 0, "fifth", 0).y)
+    moved = Y.copy()
+    moved[hidden] = Y[random.permutation(hidden)]
+    honest = study(X, Y, method=method, labels=CLASSES)
+    permuted = study(X, moved, method=method, labels=random.permutation(CLASSES))
+    assert honest["paired_foscttm"] < 0.1 and permuted["paired_foscttm"] > 0.3
+    after = witnesses(permuted)
+    for name, witness in witnesses(honest).items():
+        assert np.array_equal(witness, after[name]) or name.startswith("gate"), name
+
+
+@pytest.mark.parametrize("holdout", [0, 5, 20, "fifth", 100])
+@pytest.mark.parametrize("width", [3, 150])
+def test_independent_noise_gives_neither_works(study, holdout, width):
+    x, y = np.random.default_rng(width).normal(size=(2, 120, width))
+    results = study(x, y, holdout=holdout, method="paper", nulls=19)
+    assert results["summary"]["verdict"] == "neither works"
+
+
+def test_the_gate_tells_a_failed_search_from_data_that_cannot_decide(study):
+    x, y, _ = planted(600, clusters=20, distortion=0.1)
+    weak = study(x, y, method="paper", clusters=2, restarts=1)
+    assert (weak["summary"]["verdict"], weak["gate"]["state"]) == ("only paired works", "deeper")
+    # Every rotation of an even ring fits it equally well.
+    angles = np.random.default_rng(0).permutation(600) * 2 * np.pi / 600
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    undecided = study(ring, ring, seeds=[0, 1, 2], holdout=0)
+    assert undecided["summary"]["verdict"] != "both work"
+    assert all(cell["gate"]["state"] != "deeper" for cell in undecided["cells"])
+
+
+def test_known_pairs_rescue_a_weak_search(study):
+    x, y, _ = planted(600, clusters=20, distortion=0.1)
+    results = study(x, y, method="paper", clusters=2, restarts=1, pairs=30)
+    assert results["rows"]["known"] == 30 and results["summary"]["verdict"] == "both work"
+
+
+def degenerate_inputs():
+    random = np.random.default_rng(0)
+    few = random.integers(3, size=80)
+    signs = np.vstack([np.eye(4), -np.eye(4)])
+    yield "repeated rows", X[few], Y[few], {}
+    yield "rank two", X[:80, :2] @ random.normal(size=(2, 30)), Y[:80], {"holdout": 0}
+    yield "wider than tall", random.normal(size=(40, 90)), random.normal(size=(40, 70)), {"batch": 8}
+    yield "one column", X[:80, :1], Y[:80], {}
+    yield "one-hot", np.eye(40), np.eye(40), {"holdout": 0, "labels": np.arange(40) // 3}
+    yield "balanced signs", np.tile(signs, (8, 1)), np.repeat(signs, 8, axis=0), {"pairs": 2}
+    yield "extreme scales", X[:80].astype(float) * 1e200, Y[:80].astype(float) * 1e-200, {"steps": 0}
+    yield "one odd row", np.vstack([np.ones((79, 3)), [[1, 2, 3]]]), Y[:80], {}
+    yield "unequal sides", X, Y[:100], {"paired": False, "batch": 33}
+
+
+def test_degenerate_inputs_give_records_that_replay(study):
+    records = [study(x, y, nulls=9, **settings)["record"] for _, x, y, settings in degenerate_inputs()]
+    assert_replays(*records)
+
+
+def test_a_run_through_torch_agrees_with_numpy_and_replays(study, monkeypatch):
+    on_numpy = study(X, Y, labels=CLASSES, pairs=2, holdout=0, nulls=9)
+    assert not isinstance(arrays.place(X, "torch-cpu"), np.ndarray)
+    monkeypatch.setattr(device, "choose", lambda request: "torch-cpu")
+    monkeypatch.setattr(device, "describe", str)
+    on_torch = study(X, Y, labels=CLASSES, pairs=2, holdout=0, nulls=9)
+    assert json.loads(Path(on_torch["record"], "environment.json").read_text())["device"] == "torch-cpu"
+    assert on_torch["foscttm"] == pytest.approx(on_numpy["foscttm"], abs=0.02)
+    assert on_torch["scores"]["ridge"] == on_numpy["scores"]["ridge"]
+    assert_replays(on_torch["record"])
+
+
+def test_a_map_swapped_for_the_paired_one_is_rejected(study):
+    record = Path(study(X, Y)["record"])
+    x_mean, y_mean = (np.load(record / f"witnesses/x__y/{side}-mean.npy") for side in "xy")
+    paired = linear.polar(linear.cross(linear.prepare(X, x_mean), linear.prepare(Y, y_mean)))
+    np.save(record / "witnesses/x__y/map.npy", paired)
+    write_sums(record)
+    assert replay(record).returncode == 1
+
+
+def test_the_reference_study_runs_again_to_its_verdict(capsule):
+    results = json.loads(capsule("run", "digits", "--json").stdout)
+    reference = ROOT / "features/digits/reference"
+    assert results["summary"] == json.loads((reference / "results.json").read_text())["summary"]
+    assert_replays(reference, results["record"])
+
+
+def test_the_papers_method_gives_its_published_figure_on_pbmc(study, shared_data):
+    """One seed, with less tabu effort. `benchmarks/maps.py` runs five with the defaults."""
+    x, y = (np.load(shared_data / "pbmc" / name) for name in ("rna.npy", "atac.npy"))
+    results = study(
+        x, y, method="paper", holdout=0, clusters=30, restarts=30, steps=100, effort=10_000, nulls=9
+    )
+    assert results["foscttm"] == pytest.approx(0.0887, abs=0.025)
+    assert results["summary"]["verdict"] == "both work"
