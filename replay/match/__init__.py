@@ -53,7 +53,7 @@ def check(record: Record) -> Findings:
     agree_keys(record.summary, summary, "summary")
     rows = table(cells, len(record.manifest["seeds"]))
     coverage, verdict = wording.coverage(cells, due), wording.verdict(cells, summary)
-    return Findings(cells, summary, rows, coverage, verdict, wording.not_proved(cells, settings))
+    return Findings(cells, summary, rows, coverage, verdict, wording.not_proved(cells))
 
 
 def _summary(cells: list[dict[str, Any]], paired: bool) -> dict[str, Any]:

@@ -37,7 +37,7 @@ COST_KEYS = ("best_cost", "best_costs", "gap", "truth_cost", "rival_cost")
 
 
 def check_cell(record: Record, cell: Cell, condition: str | None, pairing: Pairing) -> dict[str, Any]:
-    """The recomputed keys, and `borderline`."""
+    """The recomputed keys, and the marks `borderline` and `free_basis`."""
     settings, reported, where = record.settings, cell.reported, f"cell {cell.name}"
     require_keys(reported, KEYS, where)
     exhaustive = pairing.n <= settings["exhaustive_up_to"]
@@ -46,8 +46,8 @@ def check_cell(record: Record, cell: Cell, condition: str | None, pairing: Pairi
     claimed = pairing.numbered(reported["assignment"], where)
 
     steps = settings["conditions"].get(condition, {})
-    x = _conditioned_field(record, cell, steps, "x", cell.x, pairing.x_rows)
-    y = _conditioned_field(record, cell, steps, "y", cell.y, pairing.y_rows)
+    x, x_free = _conditioned_field(record, cell, steps, "x", cell.x, pairing.x_rows)
+    y, y_free = _conditioned_field(record, cell, steps, "y", cell.y, pairing.y_rows)
     costs = Costs(x, y, settings["distance"], settings["zscore"])
     given = costs, pairing, reported, where
     checker = EnumeratedCell(*given, cell.seed) if exhaustive else SearchedCell(*given)
@@ -66,21 +66,25 @@ def check_cell(record: Record, cell: Cell, condition: str | None, pairing: Pairi
     diagnostics, borderline = check_diagnostics(
         reported["diagnostics"], x, y, paired, squared, cell.seed, where
     )
-    return expected | {"diagnostics": diagnostics, "borderline": checker.borderline or borderline}
+    marks = {"borderline": checker.borderline or borderline, "free_basis": x_free or y_free}
+    return expected | {"diagnostics": diagnostics} | marks
 
 
 def _conditioned_field(
     record: Record, cell: Cell, steps: dict[str, Any], side: str, view: str, rows: list[int]
-) -> Field:
+) -> tuple[Field, bool]:
+    """The field, and whether its truncation had a free choice of basis."""
     array, where = record.features(side, view), f"cell {cell.name}, features/{side}/{view}.npy"
     if side == "y" and "omit" in steps:
         factors = {name: record.settings["factors"][name] for name in steps["omit"]}
         array = conditions.omit_factors(array, factors, where)
     kind = "distances" if "distances" in record.manifest[side][view] else record.settings["distance"]
-    field = make_field(array, rows, kind, where)
+    field, free = make_field(array, rows, kind, where), False
     if "rank" in steps:
         basis = record.witness(cell, f"basis-{side}")
-        field = conditions.truncate(field, steps["rank"], basis, f"cell {cell.name}, basis-{side}.npy")
+        field, free = conditions.truncate(field, steps["rank"], basis, f"cell {cell.name}, basis-{side}.npy")
     if "noise" in steps:
         field = conditions.add_noise(field, steps["noise"], cell.seed, side)
-    return conditions.remove_hubs(field) if "remove_hubs" in steps else field
+    if "remove_hubs" in steps:
+        field = conditions.remove_hubs(field)
+    return field, free

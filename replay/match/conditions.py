@@ -10,7 +10,7 @@ from replay.match.fields import ROUNDING, Field, Floats, entries_of, root_mean_s
 from replay.shapes import require
 
 ORTHONORMAL = 1e-12
-SLACK = 1e-12  # Times L.
+SLACK, EQUAL_EIGENVALUES = 1e-12, 1e-6  # Times L.
 
 
 def omit_factors(array: NDArray[Any], factors: dict[str, list[int]], where: str) -> NDArray[Any]:
@@ -24,8 +24,11 @@ def omit_factors(array: NDArray[Any], factors: dict[str, list[int]], where: str)
     return array.compress(kept, axis=1)
 
 
-def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> Field:
-    """The basis is the record's. Only eigenvalues are recomputed, to show that it is a leading one."""
+def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> tuple[Field, bool]:
+    """The truncated field, and whether the basis was a free choice because it splits equal eigenvalues.
+
+    The basis is the record's. Only eigenvalues are recomputed, to show that it is a leading one.
+    """
     n, most = field.n, min(rank, field.n)
     fits = basis.dtype == np.float64 and basis.ndim == 2 and len(basis) == n and basis.shape[1] <= most
     expected = f"float64, {n} rows and at most {most} columns"
@@ -40,7 +43,8 @@ def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> Field:
         require_small(np.abs(basis.T @ basis - np.eye(columns)), ORTHONORMAL, "orthonormal columns")
     gram = field.gram()
     eigenvalues = np.linalg.eigvalsh(gram)[::-1]
-    slack = SLACK * np.abs(eigenvalues).max() + 10 * n * field.rounding
+    largest = np.abs(eigenvalues).max()
+    slack = SLACK * largest + 10 * n * field.rounding
     image = gram @ basis
     core = basis.T @ image
     require_small(np.abs(image - basis @ core), slack, "a space of eigenvectors, with no residual")
@@ -51,7 +55,9 @@ def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> Field:
 
     truncated = basis @ core @ basis.T
     halves = truncated.diagonal() / 2
-    return _after_step(field, entries_of(np.add.outer(halves, halves)) - entries_of(truncated))
+    following = eigenvalues[columns] if columns < n else 0
+    free = following > slack and kept[-1] - following <= EQUAL_EIGENVALUES * largest
+    return _after_step(field, entries_of(np.add.outer(halves, halves)) - entries_of(truncated)), bool(free)
 
 
 def add_noise(field: Field, amount: float, seed: int, side: str) -> Field:

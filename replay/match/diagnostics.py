@@ -26,22 +26,22 @@ Readings = dict[str, list[Any]]  # For each diagnostic, its three readings.
 def check_diagnostics(
     reported: Any, x: Field, y: Field, paired: bool, squared: bool, seed: int, where: str
 ) -> tuple[dict[str, Any], bool]:
-    """The diagnostics as defined, and whether any is borderline. If paired, y is in its partners' order."""
+    """The diagnostics as defined, and whether any is borderline."""
     require_keys(reported, ["threshold", *MEASURED], where := f"{where}, diagnostics")
     threshold = math.sqrt(4 * math.log(x.n) / x.n)
     agree(reported["threshold"], threshold, "threshold", where, 1e-12)
+    readings, margin = take_readings(x, y, paired, squared, seed)
+    disagreements = [_check_one(reported[key], readings[key], margin, key, where) for key in MEASURED]
+    return {"threshold": threshold} | {key: readings[key][0] for key in MEASURED}, any(disagreements)
 
+
+def take_readings(x: Field, y: Field, paired: bool, squared: bool, seed: int) -> tuple[Readings, float]:
+    """The readings and their relative margin. If paired, y's rows are in the order of their partners."""
     coarseness = [math.inf if field.coarseness is None else field.coarseness for field in (x, y)]
     fine = [max(coarseness) <= stretch * COARSEST for stretch in STRETCHES]
     margin = 1e-6 + 1e7 * sum(coarseness)
     readings = _read(x, y, paired, squared, seed, margin) if any(fine) else {}
-    values: dict[str, Any] = {"threshold": threshold}
-    borderline = False
-    for key in MEASURED:
-        taken = _null_unless(fine, readings.get(key, [None] * 3))
-        borderline |= _check_one(reported[key], taken, margin, key, where)
-        values[key] = taken[0]
-    return values, borderline
+    return {key: _null_unless(fine, readings.get(key, [None] * 3)) for key in MEASURED}, margin
 
 
 def _check_one(found: Any, readings: list[Any], margin: float, key: str, where: str) -> bool:

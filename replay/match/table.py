@@ -29,7 +29,8 @@ def _gates(cells: Cells) -> str:
     gates = Counter(cell.get("gate", "failed") or "-" for cell in cells if cell.get("proved") is not False)
     gates += Counter("deeper?" for cell in cells if cell.get("proved") is False)
     words = [gate if len(gates) == 1 else f"{gates[gate]} {gate}" for gate in sorted(gates)]
-    return ", ".join(words + ["borderline"] * any(cell.get("borderline") for cell in cells))
+    marks = [mark for mark in ("borderline", "free_basis") if any(cell.get(mark) for cell in cells)]
+    return ", ".join(words + marks).replace("_", " ")
 
 
 def _mean(key: str, written: Callable[[float, int], str]) -> Callable[[Cells], str]:

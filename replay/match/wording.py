@@ -18,6 +18,7 @@ REMARKS = {
     "tied": "The true pairing ties with another in {tied} of {cells}.",
     "unproved": "In {unproved} of {cells}, marked `deeper?`, no cheaper assignment was found; one may exist.",
     "missed": "The blind search missed a cheaper assignment in {missed} of {cells}.",
+    "free": "In {free} of {cells}, marked `free basis`, another truncation to the same rank is as valid.",
     "borderline": "Another machine might round differently in {borderline} of {cells}, marked `borderline`.",
 }
 SEARCH_NOT_PROVED = (
@@ -52,12 +53,13 @@ def verdict(cells: Cells, summary: dict[str, Any]) -> str:
         "recovered": sum(map(is_recovered, cells)),
         "unproved": sum(cell.get("proved") is False for cell in cells),
         "missed": sum(cell.get("search_missed") is True for cell in cells),
+        "free": sum(cell.get("free_basis") is True for cell in cells),
         "borderline": sum(cell.get("borderline") is True for cell in cells),
     }
     sentences = [VERDICTS[summary["verdict"]], *(REMARKS[key] for key in REMARKS if facts[key])]
     return " ".join(sentences).format(**facts)
 
 
-def not_proved(cells: Cells, settings: dict[str, Any]) -> tuple[str, ...]:
-    truncated = any("rank" in condition for condition in settings["conditions"].values())
-    return (SEARCH_NOT_PROVED if count_searched(cells) else ()) + (RANK_NOT_PROVED if truncated else ())
+def not_proved(cells: Cells) -> tuple[str, ...]:
+    free = any(cell.get("free_basis") for cell in cells)
+    return (SEARCH_NOT_PROVED if count_searched(cells) else ()) + (RANK_NOT_PROVED if free else ())

@@ -1,6 +1,9 @@
+from functools import cache
+
 import pytest
 
 from tests.replay.forging import copy_record
+from tests.replay.studies import run_study
 from tests.replay.writing import write_plain
 
 
@@ -14,3 +17,9 @@ def honest(tmp_path_factory):
 def record(honest, tmp_path):
     """A copy of the honest record, for a test to damage."""
     return copy_record(honest, tmp_path / "record")
+
+
+@pytest.fixture(scope="session")
+def produced(tmp_path_factory):
+    """The capsule's record of one of `studies.STUDIES`, made on first use. Tests only read it."""
+    return cache(lambda name: run_study(name, tmp_path_factory.mktemp(name)))

@@ -1,6 +1,7 @@
 """The blockwise enumeration against a naive one."""
 
-from itertools import permutations
+import tracemalloc
+from itertools import islice, permutations
 
 import numpy as np
 import pytest
@@ -36,7 +37,7 @@ def test_census_equals_a_naive_enumeration(n, tail, levels, monkeypatch):
         census = take_census(Enumeration(a, b), every[truth], tolerance, 1e-14)
 
         assert census.assignments == len(every)
-        assert census.best_cost == pytest.approx(costs.min(), abs=1e-15)
+        assert census.lowest == pytest.approx(np.sort(costs)[:10], abs=1e-15)
         assert census.truth_cost == pytest.approx(costs[truth], abs=1e-15)
         assert set(census.truth_rank) == {1 + np.sum(costs < costs[truth] - tolerance)}
         assert set(census.truth_rank_high) == {np.sum(costs <= costs[truth] + tolerance)}
@@ -52,8 +53,25 @@ def test_a_planted_assignment_of_ten_is_found():
     random = np.random.default_rng(0)
     b, truth = random_field(random, 10, 10**9), random.permutation(10)
     census = take_census(Enumeration(b[np.ix_(truth, truth)], b), truth, 1e-12, 1e-14)
-    assert (census.assignments, census.best_cost, census.truth_rank_high) == (3_628_800, 0, (1, 1))
+    assert (census.assignments, census.lowest[0], census.truth_rank_high) == (3_628_800, 0, (1, 1))
     assert census.wide.first == tuple(truth)
+
+
+@pytest.mark.parametrize("levels", [1, 10**9])
+def test_thirteen_items_take_a_block_at_a_time(levels, monkeypatch):
+    b = random_field(np.random.default_rng(0), 13, levels)
+    truth = np.arange(13)[::-1]  # It is in the first block, and every block is as large.
+    whole = Enumeration(b[np.ix_(truth, truth)], b)
+    first_blocks = list(islice(whole.tail_sets(), 2))
+    monkeypatch.setattr(whole, "tail_sets", lambda: first_blocks)
+    tracemalloc.start()
+    try:
+        census = take_census(whole, truth, 1e-12, 1e-14)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (census.lowest[0], census.wide.count) == (0, 2 * 5040 * 720 if levels == 1 else 1)
+    assert peak < 200e6
 
 
 def test_the_shuffle_is_the_documented_one():

@@ -5,39 +5,12 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.replay.forging import edit_json, reseal, write_sums
+from tests.replay.edits import DROP, array, manifest, results, setting
+from tests.replay.forging import reseal, write_sums
 from tests.replay.outcomes import accepted, rejected
-from tests.replay.writing import write_record, write_tied
+from tests.replay.writing import write_tied
 
 FEATURES, COSTS = "features/x/a.npy", "witnesses/a__same/costs.npy"
-DROP = object()
-
-
-def setting(path, *trail, to):
-    """Set one place in a JSON file: to a value, to a function of the old value, or to nothing."""
-
-    def forge(record):
-        with edit_json(record / path) as parent:
-            for key in trail[:-1]:
-                parent = parent[key]
-            if to is DROP:
-                del parent[trail[-1]]
-            else:
-                parent[trail[-1]] = to(parent[trail[-1]]) if callable(to) else to
-
-    return forge
-
-
-def manifest(*trail, to):
-    return setting("manifest.json", *trail, to=to)
-
-
-def results(*trail, to):
-    return setting("results.json", *trail, to=to)
-
-
-def array(path, change):
-    return lambda record: np.save(record / path, change(np.load(record / path)))
 
 
 def text(path, old, new):
@@ -57,8 +30,8 @@ def failing(cell):
 
 
 FORGERIES = {
-    "two feature rows swapped": (array(FEATURES, lambda a: a[[1, 0, 2, 3, 4]]), ": cell a__same: expected"),
-    "features nudged": (array(FEATURES, lambda a: a + np.float32(1e-6)), "best_cost: cell a__same"),
+    "two feature rows swapped": (array(FEATURES, lambda a: a[[1, 0, 2, 3, 4]]), "witness: cell a__same"),
+    "features nudged": (array(FEATURES, lambda a: a + np.float32(1e-6)), "witness: cell a__same"),
     "a feature row dropped": (array(FEATURES, lambda a: a[1:]), "expected 5 rows"),
     "no feature columns": (array(FEATURES, lambda a: a[:, :0]), "one or more features"),
     "a zero row": (array(FEATURES, lambda a: a * np.arange(5)[:, None]), "a.npy, row 0"),
@@ -70,7 +43,7 @@ FORGERIES = {
     "Fortran order": (array(FEATURES, np.asfortranarray), "expected C order"),
     "the truth edited": (setting("items.json", "y", "id", to=list("10234")), ": cell a__same: expected"),
     "an item unpaired": (setting("items.json", "y", "id", 0, to="z"), "n: cell a__same: expected 4"),
-    "too few pairs": (setting("items.json", "y", "id", to=list("01abc")), "3 to 12 rows"),
+    "too few pairs": (setting("items.json", "y", "id", to=list("01abc")), "3 to 10,000 rows"),
     "an id repeated": (setting("items.json", "x", "id", 0, to="1"), "5 distinct ids"),
     "a short column": (setting("items.json", "x", "texts", to=[["a"]]), "expected 5 entries"),
     "an unknown column": (setting("items.json", "x", "label", to=list("abcde")), "extra: label"),
@@ -91,8 +64,8 @@ FORGERIES = {
     "true for 1": (results("cells", 0, "truth_rank", to=True), "expected 1, found True"),
     "5.0 for 5": (results("cells", 0, "correct", to=5.0), "expected 5, found 5.0"),
     "a better verdict": (results("summary", "verdict", to="recovered"), "verdict: summary: expected 'mixed'"),
-    "another distance": (manifest("match", "distance", to="euclidean"), "best_cost: cell a__same"),
-    "z-scores claimed": (manifest("match", "zscore", to=True), "best_cost: cell a__same"),
+    "another distance": (manifest("match", "distance", to="euclidean"), "witness: cell a__same"),
+    "z-scores claimed": (manifest("match", "zscore", to=True), "witness: cell a__same"),
     "features of no distance": (manifest("match", "distance", to="other"), "for features"),
     "a tolerance of its own": (manifest("match", "tolerance", to=1), "extra: tolerance"),
     "the truth disowned": (manifest("paired", to=False), "truth_cost: cell a__same: expected null"),
@@ -152,10 +125,3 @@ def test_a_forged_tie(change, reason, tmp_path):
     results("cells", 0, to=lambda cell: cell | change)(tmp_path)
     reseal(tmp_path)
     rejected(tmp_path, reason)
-
-
-def test_thirteen_items_are_not_enumerated(tmp_path):
-    write_record(tmp_path, {"a": np.eye(13)}, {"b": np.eye(13)}, y_ids=[*"012", *"abcdefghij"])
-    setting("items.json", "y", "id", to=list(map(str, range(13))))(tmp_path)
-    reseal(tmp_path)
-    rejected(tmp_path, "3 to 12 rows that take part, found 13")

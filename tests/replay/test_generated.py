@@ -8,7 +8,7 @@ import pytest
 from replay.verify import verify
 from tests.replay import forging
 from tests.replay.forging import edit_array, reseal, write_sums
-from tests.replay.outcomes import rejected
+from tests.replay.outcomes import every_match_value_is_checked, rejected
 from tests.replay.writing import write_tied
 
 
@@ -25,11 +25,7 @@ def test_each_cost_in_a_witness(tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"paired": False, "seeds": [3, 1], "zscore": True}])
 def test_any_one_value_of_the_results(options, tmp_path):
-    write_tied(tmp_path, **options)
-    for trail, forged in forging.single_changes(json.loads((tmp_path / "results.json").read_bytes())):
-        (tmp_path / "results.json").write_text(json.dumps(forged))
-        write_sums(tmp_path)
-        rejected(tmp_path, [key for key in trail if isinstance(key, str)][-1])
+    every_match_value_is_checked(write_tied(tmp_path, **options))
 
 
 @pytest.mark.parametrize("name", ["manifest", "items", "results", "protocol.lock", "items.lock"])

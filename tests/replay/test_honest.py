@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from tests.replay.forging import edit_json, reseal, write_sums
+from tests.replay.forging import edit_array, edit_json, reseal, write_sums
 from tests.replay.outcomes import accepted, refused, rejected
-from tests.replay.writing import write_plain, write_record, write_tied
+from tests.replay.writing import field, write_plain, write_record, write_tied
 
 
 @pytest.mark.parametrize("seed", range(90))
@@ -28,7 +28,7 @@ def test_random_studies_with_ties(seed, tmp_path):
     assert findings.coverage.startswith(f"{2 * math.factorial(n):,} of {2 * math.factorial(n):,} ")
 
 
-def test_eight_items_have_no_witness(tmp_path):
+def test_eight_items_leave_their_best_few(tmp_path):
     x, y = np.random.default_rng(0).normal(size=(2, 8, 4))
     findings = accepted(write_record(tmp_path, {"a": x}, {"b": y}))
     assert findings.coverage == "40,320 of 40,320 assignments recomputed"
@@ -139,6 +139,19 @@ def test_a_borderline_rank_leaves_the_optima_exact(stretch, rank, tmp_path):
     rejected(tmp_path, "correct_mean: cell a__b")
 
 
+def test_the_best_few_are_the_best_even_if_their_witness_fits(tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(2, 8, 4))
+    write_record(tmp_path, {"a": x}, {"b": y})
+    a, b = (field(side, range(8), "cosine", zscore=False)[0] for side in (x, y))
+    with edit_array(tmp_path / "witnesses/a__b/best.npy") as best:
+        best[9] = best[9, ::-1].copy()
+    with edit_json(tmp_path / "results.json") as results:
+        squares = [(a[i, j] - b[best[9, i], best[9, j]]) ** 2 for i, j in a]
+        results["cells"][0]["best_costs"][9] = np.mean(squares)
+    reseal(tmp_path)
+    rejected(tmp_path, "best_costs: cell a__b, entry 9")
+
+
 def test_a_failed_cell_withholds_the_verdict(tmp_path):
     outcome = refused(write_plain(tmp_path, failed=["b__same"]), "b__same (out of memory)")
     assert outcome.findings.summary["verdict"] == "withheld"
@@ -164,6 +177,22 @@ def test_what_file_browsers_leave_is_ignored(record):
     ):
         (record / name).write_bytes(b"stray")
     accepted(record)
+
+
+def test_rendered_scenes_and_sets_only_describe(tmp_path):
+    write_tied(tmp_path, kind="encoder")
+    with edit_json(tmp_path / "manifest.json") as manifest:
+        manifest["items"]["world"] = {"scenes": 5}
+        manifest["x"]["a"]["sets"] = {"segments": 4}
+        manifest["y"]["b"] = {"world": "captions"}
+    with edit_json(tmp_path / "protocol.lock.json") as lock:
+        del lock["encoders"]["y/b"]
+    reseal(tmp_path)
+    accepted(tmp_path)
+    with edit_json(tmp_path / "manifest.json") as manifest:
+        manifest["y"]["b"] = {"world": "sounds"}
+    reseal(tmp_path)
+    rejected(tmp_path, "expected 'pixels' or 'captions'")
 
 
 def test_pictures_texts_and_thumbnails(record):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.replay.forging import copy_record, edit_array, edit_json, reseal, single_changes, write_sums
-from tests.replay.outcomes import accepted, rejected
+from tests.replay.forging import copy_record, edit_array, edit_json, reseal, write_sums
+from tests.replay.outcomes import accepted, every_match_value_is_checked, rejected
 
 ROOT = Path(__file__).parents[2]
 
@@ -33,10 +33,7 @@ def test_the_original_trial_replays_to_its_published_figures():
 
 def test_any_one_value_of_the_results(reference):
     # One change to each value: smaller records already try numbers in both directions.
-    for trail, forged in dict(single_changes(json.loads((reference / "results.json").read_bytes()))).items():
-        (reference / "results.json").write_text(json.dumps(forged))
-        write_sums(reference)
-        rejected(reference, [key for key in trail if isinstance(key, str)][-1])
+    every_match_value_is_checked(reference, both_ways=False)
 
 
 def test_two_rows_swapped(reference):
@@ -44,7 +41,7 @@ def test_two_rows_swapped(reference):
     with edit_array(path) as array:
         array[[0, 1]] = array[[1, 0]]
     write_sums(reference)
-    rejected(reference, f"__{path.stem}: expected")
+    rejected(reference, f"__{path.stem}, costs.npy")
 
 
 def test_the_truth_edited(reference):

@@ -1,4 +1,8 @@
-"""A naive writer of honest `match` records, in plain Python, straight from docs/record-format.md."""
+"""A naive writer of honest `match` records, in plain Python, straight from docs/match-format.md.
+
+It enumerates, and can round a threshold either way. Only the diagnostics are the replayer's own: those are
+held to closed forms, and to the capsule's records.
+"""
 
 import json
 import math
@@ -9,10 +13,13 @@ from statistics import correlation, fmean, pstdev
 
 import numpy as np
 
+from replay.match.diagnostics import take_readings
+from replay.match.fields import make_field
 from tests.replay.forging import pin, reseal
 
 TRUTH_KEYS = ["truth_cost", "truth_pearson", "truth_rank", "truth_rank_high", "gate"]
 TRUTH_KEYS += ["correct", "correct_min", "correct_mean", "correct_max"]
+TRUTH_KEYS += ["rival_cost", "proved", "search_missed", "cheapest_correct"]
 
 
 def shuffle(n, seed, purpose):
@@ -58,7 +65,7 @@ def solve(x_field, y_field, n, truth, seed, absolute, stretch):
 
     keys = {"n": n, "exhaustive": True, "assignments": len(costs), "assignment": answer, "best_cost": best}
     keys |= {"optima": len(optima), "gap": min(others) - best if others else None, "pearson": pearson(answer)}
-    keys |= dict.fromkeys(TRUTH_KEYS)
+    keys |= {"condition": None, "best_costs": sorted(costs.values())[:10]} | dict.fromkeys(TRUTH_KEYS)
     if truth:
         correct = {p: sum(p[i] == truth[i] for i in range(n)) for p in optima}
         rank = 1 + sum(cost < costs[truth] - tolerance for cost in costs.values())
@@ -67,14 +74,25 @@ def solve(x_field, y_field, n, truth, seed, absolute, stretch):
         keys |= {"truth_rank": rank, "truth_rank_high": high, "correct_mean": fmean(correct.values())}
         keys |= {"correct_min": min(correct.values()), "correct_max": max(correct.values())}
         keys["gate"] = "shallower" if rank > 1 else "tied" if high > 1 else "deeper"
-    return keys, list(costs.values())
+        keys["rival_cost"] = min(cost for p, cost in costs.items() if p != truth)
+        keys |= {"proved": True, "search_missed": False, "cheapest_correct": correct[answer]}
+    return keys, costs
+
+
+def diagnose(x, y, rows, truth, how, distance, seed):
+    y_rows = [rows["y"][place] for place in truth] if truth else rows["y"]
+    fields = make_field(x, rows["x"], how, "x"), make_field(y, y_rows, how, "y")
+    readings, _ = take_readings(*fields, bool(truth), distance == "euclidean", seed)
+    threshold = math.sqrt(4 * math.log(len(y_rows)) / len(y_rows))
+    return {"threshold": threshold} | {key: values[0] for key, values in readings.items()}
 
 
 def summarise(cells, paired):
     gates = [cell.get("gate", "failed") for cell in cells]
     counts = {gate: gates.count(gate) for gate in ("failed", "deeper", "tied", "shallower")}
-    verdicts = {"withheld": counts["failed"], "unscored": not paired, "recovered": set(gates) == {"deeper"}}
-    verdicts |= {"mixed": counts["deeper"], "not recovered": True}
+    recovered = [cell.get("gate") == "deeper" and cell["correct"] == cell["n"] for cell in cells]
+    verdicts = {"withheld": counts["failed"], "unscored": not paired, "recovered": all(recovered)}
+    verdicts |= {"mixed": any(recovered), "not recovered": True}
     return {"cells": len(cells), **counts, "verdict": next(word for word in verdicts if verdicts[word])}
 
 
@@ -108,7 +126,8 @@ def write_record(
 
     manifest = {"format": 1, "name": name, "title": "", "credit": "", "analysis": "match", "seeds": seeds}
     manifest |= {"paired": paired, "items": {"thumbnails": False}, "x": {}, "y": {}}
-    manifest["match"] = {"distance": distance, "zscore": zscore}
+    manifest["match"] = {"distance": distance, "zscore": zscore, "exhaustive_up_to": 12}
+    manifest["match"] |= {"search": "strong", "effort": 1.0, "factors": {}, "conditions": {}}
     encoders, inputs = {}, {}
     for side in arrays:
         for view, array in arrays[side].items():
@@ -128,8 +147,11 @@ def write_record(
             keys, costs = solve(a, b, n, truth, seed, distance == "cosine" or zscore, stretch)
             partners = {rows["x"][i]: rows["y"][j] for i, j in enumerate(keys["assignment"])}
             keys |= {"status": "done", "assignment": [partners.get(r) for r in range(len(ids["x"]))]}
+            keys["diagnostics"] = diagnose(x[x_view], y[y_view], rows, truth, how, distance, seed)
             if n <= 7:
-                save(f"witnesses/{cell}/costs.npy", costs)
+                save(f"witnesses/{cell}/costs.npy", list(costs.values()))
+            else:
+                save(f"witnesses/{cell}/best.npy", np.int32(sorted(costs, key=costs.get)[:10]))
         cells.append({"name": cell, "x": x_view, "y": y_view, "seed": seed} | keys)
 
     results = {"format": 1, "study": name, "analysis": "match", "cells": cells}
