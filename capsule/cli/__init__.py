@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from capsule.cli import files, maps, studies
+from capsule.cli import files, maps, plot, studies
 from capsule.errors import CapsuleError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ for command in (studies.new, studies.lock, studies.fetch, studies.run, studies.e
     app.command()(command)
 app.command()(maps.align)
 app.command()(maps.apply)
+app.command()(plot.plot)
 
 
 def main() -> None:

@@ -97,7 +97,9 @@ class Enumeration:
 def defined_costs(a: Matrix, b: Matrix, assignments: Assignment) -> Matrix:
     """One for each row of `assignments`, straight from the definition: a perfect match costs exactly zero."""
     first, second = np.triu_indices(len(a), 1)
-    return np.mean((a[first, second] - b[assignments[:, first], assignments[:, second]]) ** 2, axis=1)
+    differences = a[first, second] - b[assignments[:, first], assignments[:, second]]
+    # In C order, a row is summed in the same way however many rows there are.
+    return np.mean(np.ascontiguousarray(differences) ** 2, axis=1)
 
 
 def every_cost(a: Matrix, b: Matrix) -> Matrix:

@@ -90,10 +90,12 @@ def _annealed_states(x: Side, y: Side, seed: int, effort: float) -> list[Assignm
     found = each(lambda opening: opening(), openings)
     if not (tries := int(effort * min(16, 4e6 / n**2))):
         return _ranked(found)
-    found += each(lambda run: from_turn(_guessed_turn(signs[:FLIPPED_AXES], seed, run)), range(tries))
+    found += each(
+        lambda run: from_turn(_guessed_turn(signs[:FLIPPED_AXES], seed, run)), range(tries), strict=True
+    )
     for first in range(0, ROUNDS * tries, tries):
-        found += each(partial(from_mirror, _ranked(found)[0]), range(first, first + tries))
-    return _ranked(found + each(sharpened, _ranked(found)[:2]))
+        found += each(partial(from_mirror, _ranked(found)[0]), range(first, first + tries), strict=True)
+    return _ranked(found + each(sharpened, _ranked(found)[:2], strict=True))
 
 
 def _guessed_turn(signs: Scores, seed: int, run: int) -> Scores:
@@ -125,5 +127,5 @@ def _distinct(states: Sequence[Assignment]) -> list[Assignment]:
 def _settled(
     a: Matrix, b: Matrix, states: Sequence[Assignment], tolerance: float, *, steepest: bool = False
 ) -> list[Assignment]:
-    settled = each(partial(descend, a, b, tolerance=tolerance, steepest=steepest), states)
+    settled = each(partial(descend, a, b, tolerance=tolerance, steepest=steepest), states, strict=True)
     return sorted(_distinct(settled), key=partial(cost, a, b))

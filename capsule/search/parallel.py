@@ -17,11 +17,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def each(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-    """Map over as many threads as BLAS is allowed, or all cores if it will not say. Each task gets one."""
+def each(function: Callable[[Task], Result], tasks: Iterable[Task], *, strict: bool = False) -> list[Result]:
+    """Map over as many threads as BLAS is allowed, or all cores if it will not say. Each task gets one.
+
+    A lone task keeps them all, and so may round differently with their number, unless `strict`.
+    """
     threads = min((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
     tasks = list(tasks)
-    if threads == 1 or len(tasks) == 1:
+    if threads == 1 or (len(tasks) == 1 and not strict):
         return [function(task) for task in tasks]
     pool = ThreadPoolExecutor(threads)
     with _blas().limit(limits=1):

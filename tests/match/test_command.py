@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from capsule.match import exhaustive
+from capsule.match import exhaustive, fields
+from capsule.match.descent import descend
 from tests.conftest import ROOT, assert_replays
 
 TRIAL = ROOT / "manifests" / "original-trial"
@@ -77,6 +78,50 @@ def test_each_gate_and_option_replays(match):
     assert_replays(*(result["record"] for result in results))
 
 
+@pytest.mark.parametrize("search", ["strong", "spectral"])
+def test_each_gate_of_a_searched_cell_replays(match, search):
+    x = points(60) * [3, 2, 1.5, 1, 0.5] + 0.5
+    twins = x[[0, *range(59)]]
+    crossed = x[[1, 0, *range(2, 60)]]
+    cases = [(x, x + 1e-3 * points(60, 1)), (twins, twins), (x, crossed), (np.eye(60), x)]
+    results = [answer(match(*case, "--search", search, "--effort", 0.01)) for case in cases]
+    assert [(result["gate"], result["proved"]) for result in results] == [
+        ("deeper", False),
+        ("tied", True),
+        ("shallower", True),
+        ("tied", True),
+    ]
+    assert (results[0]["correct"], results[2]["correct"], results[2]["cheapest_correct"]) == (60, 58, 58)
+    assert not any(result["exhaustive"] or result["truth_rank"] or result["gap"] for result in results)
+    unpaired = answer(match(x, x[::-1], "--unpaired", "--search", search, "--effort", 0.01))
+    assert unpaired["assignment"] == [*range(60)][::-1]
+    assert_replays(*(result["record"] for result in [*results, unpaired]))
+
+
+def test_a_searched_deeper_is_never_called_proved(capsule):
+    np.save("x.npy", points(8))
+    arguments = ("match", "x.npy", "x.npy", "--effort", 0.01)
+    searched, enumerated = (
+        " ".join(capsule(*arguments, "--exhaustive-up-to", most).stdout.split()) for most in (7, 8)
+    )
+    assert "not a proof" in searched and "only cheapest" not in searched
+    assert "only cheapest of all 40,320" in enumerated
+
+
+def test_a_truth_that_the_search_misses_is_not_recovered(match, monkeypatch):
+    from capsule.match import search
+
+    def poor(a, b, tolerance, **_):
+        return [descend(fields.centred(a), fields.centred(b), np.arange(len(a)), tolerance)]
+
+    monkeypatch.setattr(search, "strong", poor)
+    x = np.random.default_rng(0).normal(size=(40, 200))
+    result = answer(match(x, x))
+    assert (result["gate"], result["search_missed"], result["cheapest_correct"]) == ("deeper", True, 40)
+    assert result["summary"]["verdict"] == "not recovered"
+    assert_replays(result["record"])
+
+
 def test_the_truth_does_not_break_ties(match):
     results = [answer(match(np.eye(5), np.eye(5), "--seed", seed)) for seed in range(30)]
     assert all(result["optima"] == 120 and result["gap"] is None for result in results)
@@ -128,6 +173,9 @@ SQUARE = 1 - np.eye(4)
         (1 - SQUARE / 2, SQUARE, ["--distances"], "diagonal must be zero"),
         (-SQUARE, SQUARE, ["--distances"], "negative"),
         (SQUARE, np.triu(SQUARE), ["--distances"], "symmetric"),
+        (points(4), points(4), ["--exhaustive-up-to", "14"], "less than or equal to 13"),
+        (points(4), points(4), ["--effort", "0"], "greater than 0"),
+        (points(10_001), points(10_001), [], "at most 10,000 items"),
         (SQUARE, SQUARE, ["--distances", "--metric", "cosine"], "--metric is for features"),
     ],
 )
@@ -143,7 +191,7 @@ def test_a_small_match_loads_neither_torch_nor_numba(tmp_path):
     command += [TRIAL / "mae.csv", TRIAL / "elmo.csv", "--out", tmp_path / "record"]
     log = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "numpy" in loaded and not loaded & {"torch", "numba", "scipy", "sklearn"}
+    assert "numpy" in loaded and not loaded & {"torch", "numba", "scipy", "sklearn", "matplotlib"}
 
 
 def test_row_numbers_pair_with_the_same_numbers_shuffled_but_never_off_by_one(capsule):

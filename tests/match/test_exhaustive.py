@@ -1,10 +1,11 @@
+import tracemalloc
 from itertools import combinations, permutations
 
 import numpy as np
 import pytest
 
 from capsule.match import exhaustive, fields
-from capsule.match.enumeration import Enumeration, every_cost
+from capsule.match.enumeration import Enumeration, defined_costs, every_cost
 
 TOLERANCE = 1e-12
 
@@ -38,7 +39,10 @@ def test_solution_and_standing_equal_a_naive_enumeration(seed):
 
     solution = exhaustive.solve(a, b, TOLERANCE)
     assert tuple(solution.answer) == optima[0]
-    assert solution[1:] == pytest.approx((best, len(optima), min(others, default=None)), abs=1e-14)
+    assert solution[1:4] == pytest.approx((best, len(optima), min(others, default=None)), abs=1e-14)
+    assert solution.best_costs == pytest.approx(sorted(costs.values())[:10], abs=1e-14)
+    assert [costs[tuple(p)] for p in solution.best] == pytest.approx(solution.best_costs, abs=1e-14)
+    assert len(np.unique(solution.best, axis=0)) == len(solution.best)
     assert exhaustive.standing(a, b, truth, solution.best_cost, TOLERANCE) == pytest.approx(
         (
             1 + sum(cost < at_truth - TOLERANCE for cost in costs.values()),
@@ -58,7 +62,8 @@ def test_row_order_changes_no_result(seed):
     f, g = rng.permutation(len(a)), rng.permutation(len(a))
     moved = fields.reordered(a, f), fields.reordered(b, g)
     before, after = exhaustive.solve(a, b, TOLERANCE), exhaustive.solve(*moved, TOLERANCE)
-    assert after[1:] == pytest.approx(before[1:], abs=1e-14)
+    assert after[1:4] == pytest.approx(before[1:4], abs=1e-14)
+    assert after.best_costs == pytest.approx(before.best_costs, abs=1e-14)
     assert exhaustive.standing(*moved, np.argsort(g)[truth[f]], after.best_cost, TOLERANCE) == pytest.approx(
         exhaustive.standing(a, b, truth, before.best_cost, TOLERANCE)
     )
@@ -72,6 +77,28 @@ def test_blocks_hold_the_defined_costs_at_twelve_items():
     assert len(blocks) * block.costs.size == 479_001_600
     for index in rng.integers(block.costs.size, size=50):
         assert block.costs.flat[index] == pytest.approx(fields.cost(a, b, block.assignment(index)), abs=1e-15)
+
+
+def test_costs_too_close_to_call_are_settled_by_the_definition():
+    a, b, _ = problem(4)
+    blocks = Enumeration(a, b)
+    block = blocks.block(3)
+    exact = defined_costs(a, b, block.assignment(np.arange(block.costs.size)))
+    assert (block.costs.ravel() != exact).any()
+    for limit in exact:
+        assert (blocks.at_most(block, limit).ravel() == (exact <= limit)).all()
+
+
+def test_equal_distances_tie_everything_in_little_memory():
+    field = 1 - np.eye(10)
+    tracemalloc.start()
+    solution = exhaustive.solve(field, field, TOLERANCE)
+    standing = exhaustive.standing(field, field, np.arange(10), solution.best_cost, TOLERANCE)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (solution.optima, solution.gap) == (3_628_800, None)
+    assert standing == (1, 3_628_800, 0, 1, 10)
+    assert peak < 3_628_800  # Less than a byte for each.
 
 
 def test_euclidean_keeps_close_pairs_far_from_the_origin():

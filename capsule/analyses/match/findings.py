@@ -56,7 +56,7 @@ def table(cells: list[Json]) -> Table:
     if all(cell["exhaustive"] and cell["condition"] is None for cell in cells):
         header = ["pairing", "correct", "truth rank", "best cost", "truth cost", "gap", "Pearson", "gate"]
         return Table(header, [_enumerated_row(cell) for cell in cells])
-    header = ["mean over seeds", "n", "correlation", "shared", "recovery", "cheapest", "missed"]
+    header = ["mean over seeds", "n", "correlation", "ranks", "shared", "recovery", "cheapest", "missed"]
     header += ["best cost", "truth cost", "gate"]
     return Table(header, [[label, *_rung_row(group)] for label, group in rungs(cells).items()])
 
@@ -79,6 +79,7 @@ def _rung_row(cells: list[Json]) -> list[str]:
     return [
         f"{n:,}",
         _mean((cell["truth_pearson"] for cell in cells), ".3f"),
+        "/".join(_mean((cell["diagnostics"][f"effective_rank_{s}"] for cell in cells), ".0f") for s in "xy"),
         _mean((cell["diagnostics"]["shared_directions"] for cell in cells), ".1f"),
         *(_mean((cell[key] / n for cell in scored), ".1%") for key in ("correct", "cheapest_correct")),
         f"{sum(cell['search_missed'] for cell in scored)}/{len(scored)}" if scored else "-",
@@ -112,7 +113,14 @@ def verdict(results: Json) -> str:
         sentences.append(f"The blind answer has {cells[0]['correct']:,} of {cells[0]['n']:,} right.")
     sizes = {cell["n"] for cell in cells}
     observations = f"These are {sizes.pop():,} observations; a" if len(sizes) == 1 else "A"
-    return " ".join([*sentences, f"{observations} random assignment gets one right."])
+    text = " ".join([*sentences, f"{observations} random assignment gets one right."])
+    return f"{text}\n\n{_diagnostics(cells[0])}" if len(cells) == 1 else text
+
+
+def _diagnostics(cell: Json) -> str:
+    values = {"truth_pearson": cell["truth_pearson"], **cell["diagnostics"]}
+    known = (f"{key}={value:.3g}" for key, value in values.items() if value is not None)
+    return f"Diagnostics describe, and none decides: {', '.join(known)}."
 
 
 def _answer(cell: Json) -> str:
