@@ -10,7 +10,7 @@ It shares no code with the capsule, and needs only NumPy. In the order in which 
     shapes     strict comparison of JSON values
     manifest   the views and the cells that a study prescribes
     record     what every record holds: items, locks, features and cells
-    analyses   the registry of analyses, such as `match`, which recompute the numbers
+    analyses   the registry of analyses, `match` and `maps`, which recompute the numbers
     draws      the hash streams
     display    outcomes as text or JSON
 """

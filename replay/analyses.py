@@ -12,7 +12,7 @@ from replay.errors import CannotCheck, listing, quote
 if TYPE_CHECKING:
     from replay.record import Record
 
-MODULES = {"match": "replay.match"}
+MODULES = {"match": "replay.match", "map": "replay.maps"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,11 @@ class Analysis(Protocol):
     COLUMNS: dict[str, Any]
     """The further columns of items.json, as a shape for `conform`, such as {"label?": [str]}."""
 
+    def input_files(self, settings: dict[str, Any]) -> set[str]:
+        """Check the form of the settings, and give the files that they name, which the items' lock pins."""
+
     def check(self, record: "Record") -> Findings:
-        """Check the settings, the keys of every finished cell and the summary, or raise a `ReplayError`.
+        """Check the keys of every finished cell and the summary, or raise a `ReplayError`.
 
         A witness that this never asks the record for counts as a file that does not belong.
         """

@@ -105,7 +105,7 @@ class Record:
         lock = self._json(path)
         conform(lock, {"format": (FORMAT,), "items": PIN, "files": dict}, path)
         self._check_pin(lock["items"], "items.json", path)
-        inputs = {self.manifest["items"].get("table")}
+        inputs = {self.manifest["items"].get("table"), *self.analysis.input_files(self.settings)}
         inputs |= {view.get("features", view.get("distances")) for _, _, view in views(self.manifest)}
         for columns in self.items.values():
             inputs |= {picture["file"] for pictures in columns.get("pictures", []) for picture in pictures}

@@ -9,6 +9,7 @@ A shape is one of:
     {"key": shape, "key?": ...}   an object with exactly those keys; one that ends in "?" is optional
     a compiled pattern            text that matches it in full
     a tuple                       one of its values
+    a range                       an integer in it
 """
 
 import re
@@ -57,6 +58,9 @@ def conform(value: Any, shape: Any, where: str) -> None:
     elif isinstance(shape, tuple):
         allowed = any(_same(value, option) for option in shape)
         require(allowed, "form", where, " or ".join(map(quote, shape)), value)
+    elif isinstance(shape, range):
+        expected = f"an integer from {shape[0]:,} to {shape[-1]:,}"
+        require(type(value) is int and value in shape, "form", where, expected, value)
     elif shape is not object:
         fits = is_number(value) if shape is float else type(value) is shape
         require(fits, "form", where, TYPE_NAMES[shape], value)

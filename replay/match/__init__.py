@@ -19,8 +19,12 @@ SETTINGS = {"distance": ("cosine", "euclidean", "other"), "zscore": bool}
 FEWEST_ROWS, MOST_ROWS, MOST_ROWS_WITH_WITNESS = 3, 12, 7
 
 
+def input_files(settings: dict[str, Any]) -> set[str]:
+    conform(settings, SETTINGS, "manifest.json, match")
+    return set()
+
+
 def check(record: Record) -> Findings:
-    conform(record.settings, SETTINGS, "manifest.json, match")
     distance, zscore = record.settings["distance"], record.settings["zscore"]
     supplied = all("distances" in view for _, _, view in views(record.manifest))
     where = "manifest.json, match, distance"

@@ -1,0 +1,55 @@
+"""Reported values against recomputed ones, where rounding may leave a choice."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from replay.maps.scoring import Measure
+from replay.shapes import agree, is_number, require, require_keys
+
+MARGIN = 1e-12
+BAND = 5e-7
+
+
+class Agreement:
+    """One cell's comparisons. `borderline` says whether any of them needed the format's allowance."""
+
+    def __init__(self, where: str) -> None:
+        self.where = where
+        self.borderline = False
+
+    def measure(self, found: Any, measure: Measure, name: str) -> Any:
+        """Compare every value in a measure. Returns the recomputed ones, or the reported if borderline."""
+        take = cache(measure)
+        return self._compare(found, take(0.0), lambda: [take(BAND), take(-BAND)], name)
+
+    def below(self, low: float, high: float) -> set[bool]:
+        """What low < high may come to."""
+        return {True, False} if abs(low - high) <= MARGIN else {low < high}
+
+    def outcome(self, found: Any, possible: set[Any], name: str) -> Any:
+        """The reported outcome of some comparisons, if it is one of those that they may come to."""
+        self.borderline |= len(possible) > 1
+        expected = next((option for option in possible if option == found), min(possible))
+        agree(found, expected, name, self.where)
+        return expected
+
+    def _compare(self, found: Any, expected: Any, ends: Callable[[], list[Any]], name: str) -> Any:
+        def inner(key: str | int) -> Any:
+            label = f"{name}[{key}]" if isinstance(key, int) else f"{name}.{key}"
+            return self._compare(found[key], expected[key], lambda: [end[key] for end in ends()], label)
+
+        if isinstance(expected, dict):
+            require_keys(found, expected, f"{self.where}, {name}")
+            return {key: inner(key) for key in expected}
+        if isinstance(expected, list):
+            fits = type(found) is list and len(found) == len(expected)
+            require(fits, name, self.where, f"a list of {len(expected)} numbers", found)
+            return [inner(index) for index in range(len(expected))]
+        if expected is not None and is_number(found) and abs(found - expected) > MARGIN:
+            low, high = sorted(ends())
+            if low - MARGIN <= found <= high + MARGIN:
+                self.borderline = True
+                return float(found)
+        agree(found, expected, name, self.where, MARGIN)
+        return expected

@@ -1,0 +1,110 @@
+"""The building blocks of a fit, as functions on arrays. Each checks a witness, and none searches."""
+
+import numpy as np
+
+from replay.maps.rows import Indices, Matrix, blocks
+from replay.shapes import agree, require
+
+ASSIGNMENT_GAP = 1e-3
+CLUSTER_EXCESS = 1e-4
+BASIS_MARGIN = 1e-9
+
+
+def tile_edge(width: int) -> int:
+    """Products of narrow rows are cheap, so their tiles must stay in the cache for the passes that follow."""
+    return 384 if width <= 128 else 1_536
+
+
+def polar(matrix: Matrix) -> Matrix:
+    # Eigenvalues of K'K would be faster, but lose the singular values near the damping.
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    if values[0] < 1e-100:
+        return np.zeros_like(matrix)
+    damping = 1e-6 * max(values[0], 1e-4 / values[0])
+    return (left * (values / np.hypot(values, damping))) @ right
+
+
+def cross(x: Matrix, y: Matrix) -> Matrix:
+    """Zero if there are no rows."""
+    return x.T @ y / max(len(x), 1)
+
+
+def check_assignment(
+    x: Matrix, y: Matrix, mapping: Matrix, columns: Indices, prices: Matrix, where: str
+) -> Matrix:
+    """The cross-covariance K of the matched rows. Their matched score is the sum of K * W."""
+    distinct = int(np.count_nonzero(np.bincount(columns)))
+    require(distinct == len(x), "permutation", where, f"{len(x)} distinct columns", distinct)
+    matched = cross(x, y.take(columns, axis=0))
+    gap = _price_bound(x, y, mapping, prices) - float(np.vdot(matched, mapping))
+    require(gap <= ASSIGNMENT_GAP, "assignment", where, f"at most {ASSIGNMENT_GAP} from optimal", gap)
+    return matched
+
+
+def _price_bound(x: Matrix, y: Matrix, mapping: Matrix, prices: Matrix) -> float:
+    """mean_i max_j (s[i, j] - prices[j]) + mean_j prices[j], in float32 and a tile at a time.
+
+    The prices are one more column of the product, so each score is visited only once.
+    """
+    count, width = len(x), min(mapping.shape)
+    left, right = np.empty((2, count, width + 1), np.float32)
+    left[:, width], right[:, width] = -1, prices
+    if mapping.shape[1] == width:
+        left[:, :width], right[:, :width] = x.astype(np.float32) @ mapping.astype(np.float32), y
+    else:
+        left[:, :width], right[:, :width] = x, y.astype(np.float32) @ mapping.T.astype(np.float32)
+    best = np.full(count, -np.inf, np.float32)
+    for rows in blocks(count, 1_536):
+        for columns in blocks(count, tile_edge(width)):
+            np.maximum(best[rows], (right[columns] @ left[rows].T).max(axis=0), out=best[rows])
+    return float(best.sum(dtype=np.float64) + prices.sum(dtype=np.float64)) / count
+
+
+def check_clusters(rows: Matrix, labels: Indices, count: int, where: str) -> tuple[Matrix, Matrix]:
+    """The centres, and each one's share of the rows."""
+    sizes = np.bincount(labels)
+    used = np.flatnonzero(sizes).tolist()
+    require(used == list(range(count)), "labels", where, f"each label from 0 to {count - 1}", used)
+    members = np.zeros((count, len(rows)))
+    members[labels, np.arange(len(rows))] = 1
+    centres, shares = members @ rows / sizes[:, None], sizes / len(rows)
+    # |v - e|^2 = |v|^2 - (2 v.e - |e|^2), and the bracket's mean over the rows of centre e is |e|^2.
+    squares = np.einsum("ij,ij->i", centres, centres)
+    closeness = 2 * centres @ rows.T
+    closeness -= squares[:, None]
+    excess = float(closeness.max(axis=0).mean() - shares @ squares)
+    expected = f"rows within {CLUSTER_EXCESS} of their nearest centre, on average"
+    require(excess <= CLUSTER_EXCESS, "k-means", where, expected, excess)
+    return centres, shares
+
+
+def check_matching(x: Matrix, y: Matrix, known_x: Matrix, known_y: Matrix, where: str) -> None:
+    """No swap of two centres raises the value of matching row i of x with row i of y.
+
+    A swap is the reflection I - d d', with d = e_a - e_b. So it changes the value by
+    (d'Gd)(d'Hd) - d'(2GH + L)d, and one product gives that for all swaps.
+    """
+    g, h, linear = x @ x.T, y @ y.T, 2 * (x @ known_x.T) @ (y @ known_y.T).T
+    gain = float((_forms(g) * _forms(h) - _forms(2 * g @ h + linear)).max())
+    most = 1e-12 + 1e-9 * len(x) * (np.abs(g).max() * np.abs(h).max() + np.abs(linear).max())
+    require(gain <= most, "cluster matching", where, f"no swap to gain over {most:.1e}", gain)
+
+
+def _forms(matrix: Matrix) -> Matrix:
+    """d'Md for every d = e_a - e_b."""
+    half = matrix.diagonal() - matrix
+    return half + half.T
+
+
+def check_basis(rows: Matrix, basis: Matrix, where: str) -> Matrix:
+    """The rows' coordinates in a basis of their leading principal components."""
+    rank = basis.shape[1]
+    error = float(np.abs(basis.T @ basis - np.eye(rank)).max())
+    require(error <= BASIS_MARGIN, "basis", where, f"orthonormal columns, within {BASIS_MARGIN}", error)
+    coordinates = rows @ basis
+    # X X' has the same eigenvalues as X'X, zeros aside, so the smaller one serves.
+    gram = rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows
+    most = float(np.linalg.eigvalsh(gram)[-rank:].sum()) / len(rows)
+    kept = float(np.vdot(coordinates, coordinates)) / len(rows)
+    agree(kept, most, "basis", f"{where}, the variance kept", BASIS_MARGIN)
+    return coordinates

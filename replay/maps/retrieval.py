@@ -1,0 +1,127 @@
+"""The measures of retrieval. Nothing is sorted: each follows from counts of similarities above a bar.
+
+The similarities come a tile at a time, and a tile is counted along its rows for one direction and along its
+columns for the other. `shift` is 0 for the format's own bars, +band in its best case and -band in its worst.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from replay.maps.certificates import tile_edge
+from replay.maps.rows import Indices, Matrix, blocks
+
+TIE = 1e-6
+CUTOFFS = (1, 5, 10)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One side of a retrieval. Similarities are the dot products of the two sides' vectors."""
+
+    vectors: Matrix
+    classes: Indices | None
+    partner: Matrix | None  # Each row's similarity to its partner.
+    partner_classes: Indices | None
+
+    def __getitem__(self, rows: Matrix) -> "Rows":
+        parts = (self.classes, self.partner, self.partner_classes)
+        return Rows(self.vectors[rows], *(None if part is None else part[rows] for part in parts))
+
+
+class Tally:
+    """One direction's counts. Each array's last axis is the queries, and a first axis is (ahead, level)."""
+
+    def __init__(self, queries: Rows, gallery: Rows, shift: float) -> None:
+        self.queries, self.gallery, self.shift = queries, gallery, shift
+        self.bars = np.array([TIE + shift, -TIE + shift])[:, None, None]
+        count = len(queries.vectors)
+        self.best = np.full(count, -np.inf)  # The highest similarity in the query's class.
+        self.whole = np.zeros((2, count), np.intp)  # Around the partner: the whole gallery,
+        self.within = np.zeros((2, count), np.intp)  # and the partner's class.
+        self.others = np.zeros((2, count), np.intp)  # Around `best`: the other classes,
+        self.own = np.zeros(count, np.intp)  # and the query's class.
+
+    def count(self, tile: Matrix, rows: slice, columns: slice) -> None:
+        queries = self.queries
+        if queries.partner is not None:
+            above = tile > queries.partner[rows, None] + self.bars
+            self.whole[:, rows] += _total(above)
+            if (same := self.same_class(queries.partner_classes, rows, columns)) is not None:
+                self.within[:, rows] += _total(above & same)
+        if queries.classes is not None:
+            above = tile > self.best[rows, None] + self.bars
+            if (same := self.same_class(queries.classes, rows, columns)) is not None:
+                self.own[rows] += _total(same & (tile > self.best[rows, None] - TIE - self.shift))
+                above &= ~same
+            self.others[:, rows] += _total(above)
+
+    def same_class(self, classes: Indices | None, rows: slice, columns: slice) -> Matrix | None:
+        """A tile's mask, or None if it would be all false, as most are once rows are in order of class."""
+        if classes is None or self.gallery.classes is None:
+            return None
+        wanted, found = classes[rows], self.gallery.classes[columns]
+        apart = wanted.max() < found.min() or found.max() < wanted.min()
+        return None if apart else wanted[:, None] == found
+
+
+def _total(mask: Matrix) -> Matrix:
+    return mask.view(np.uint8).sum(axis=-1, dtype=np.uint16)  # Enough for a tile, and the fastest.
+
+
+def take_tallies(first: Rows, second: Rows, shift: float, both: bool) -> list[Tally]:
+    """The counts with `first` as the queries and, if `both`, also those with `second`."""
+    forward, backward = Tally(first, second, shift), Tally(second, first, shift)
+    edge = tile_edge(first.vectors.shape[1])
+    for rows in blocks(len(first.vectors), edge):
+        for columns in blocks(len(second.vectors), edge):
+            if (same := forward.same_class(first.classes, rows, columns)) is not None:
+                own = np.where(same, first.vectors[rows] @ second.vectors[columns].T, -np.inf)
+                forward.best[rows] = np.maximum(forward.best[rows], own.max(axis=1))
+                backward.best[columns] = np.maximum(backward.best[columns], own.max(axis=0))
+    for rows in blocks(len(first.vectors), edge):
+        for columns in blocks(len(second.vectors), edge):
+            tile = first.vectors[rows] @ second.vectors[columns].T
+            forward.count(tile, rows, columns)
+            if both:
+                backward.count(tile.T, columns, rows)
+    return [forward, backward] if both else [forward]
+
+
+def direction(folds: list[Tally]) -> dict[str, Any]:
+    """The keys of a direction, over the queries of all these tallies."""
+    queries, gallery = folds[0].queries, folds[0].gallery
+
+    def joined(name: str) -> Matrix:
+        return np.concatenate([getattr(tally, name) for tally in folds], axis=-1)
+
+    keys: dict[str, Any] = dict.fromkeys(("foscttm", "recall", "class_hit", "within_class"))
+    if queries.partner is not None:
+        keys |= ranking(joined("whole"), len(gallery.vectors))
+    if gallery.classes is not None:
+        keys["class_hit"] = [_class_hit(joined("others"), joined("own"), cutoff) for cutoff in CUTOFFS]
+        if queries.partner is not None:
+            wanted = np.hstack([np.asarray(tally.queries.partner_classes) for tally in folds])
+            sizes = np.bincount(gallery.classes)[wanted]
+            if (contested := sizes >= 2).any():
+                keys["within_class"] = ranking(joined("within")[:, contested], sizes[contested])
+    return keys
+
+
+def ranking(counts: Matrix, gallery_size: Matrix | int) -> dict[str, Any]:
+    ahead, level = counts
+    return {
+        "foscttm": float(np.mean((ahead + level - 1) / 2 / (gallery_size - 1))),
+        "recall": [float(np.clip((cutoff - ahead) / (level - ahead), 0, 1).mean()) for cutoff in CUTOFFS],
+    }
+
+
+def _class_hit(others: Matrix, own: Matrix, cutoff: int) -> float:
+    """Tied rows are drawn one by one. The first of the query's class comes at some draw, or at none."""
+    ahead, tied_others = others[0], others[1] - others[0]
+    hit = np.zeros(len(own))
+    for draw in range(cutoff):
+        left = own + np.maximum(tied_others - draw, 0)
+        hit += np.where(ahead + draw < cutoff, (1 - hit) * own / np.maximum(left, 1), 0)
+    return float(hit.mean())

@@ -1,0 +1,118 @@
+"""Which stored rows serve which purpose, and how rows are prepared."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replay.draws import shuffle
+from replay.errors import CannotCheck
+from replay.manifest import SIDES
+from replay.shapes import agree, require
+
+Matrix = NDArray[Any]
+Indices = NDArray[np.intp]
+
+MOST_COLUMNS = 8_192
+ROW_FLOOR = 1e-6
+
+
+@dataclass(frozen=True)
+class Split:
+    """Stored rows. A list of pairs has two columns: the row of x, and the row of y."""
+
+    solver: tuple[Indices, Indices]
+    known: Indices
+    training: Indices
+    scored: Indices
+
+
+def split_rows(items: dict[str, Any], settings: dict[str, Any], paired: bool, seed: int) -> Split:
+    ids = [items[side]["id"] for side in SIDES]
+    listed = type(settings["pairs"]) is str
+    fit = scored = np.empty((0, 2), np.intp)
+    known = _listed_pairs(items, paired) if listed else fit
+    free = [np.ones(len(side), bool) for side in ids]
+    free[0][known[:, 0]] = free[1][known[:, 1]] = False
+    if paired:
+        partners = {name: row for row, name in enumerate(ids[1])}
+        shared = [(row, partners[name]) for row, name in enumerate(ids[0]) if name in partners]
+        pairs = np.array(shared, np.intp).reshape(-1, 2)
+        pairs = _shuffled(pairs[free[0][pairs[:, 0]]], seed, "map/split")
+        free[0][pairs[:, 0]] = free[1][pairs[:, 1]] = False
+        if not listed:
+            known, pairs = pairs[: settings["pairs"]], pairs[settings["pairs"] :]
+        held = len(pairs) // 5 if settings["holdout"] == "fifth" else settings["holdout"]
+        fit, scored = pairs[held:], pairs if settings["holdout"] == 0 else pairs[:held]
+        require(len(scored) >= 5, "rows", "items.json", "at least 5 scored pairs", len(scored))
+        require(len(fit) >= 2, "rows", "items.json", "at least 2 fit pairs", len(fit))
+        half = len(fit) // 2
+        free[0][fit[:half, 0]] = free[1][fit[half : 2 * half, 1]] = True
+    x, y = (
+        _shuffled(np.flatnonzero(mask), seed, f"map/{side}") for side, mask in zip(SIDES, free, strict=True)
+    )
+    return Split((x, y), known, np.concatenate([fit, known]), scored)
+
+
+def _shuffled(entries: Indices, seed: int, purpose: str) -> Indices:
+    return entries[shuffle(len(entries), seed, purpose)]
+
+
+def _listed_pairs(items: dict[str, Any], paired: bool) -> Indices:
+    count = max(1, sum(number is not None for number in items["x"]["pair"]))
+    sides = []
+    for side in SIDES:
+        numbers = [number for number in items[side]["pair"] if number is not None]
+        valid = all(type(number) is int for number in numbers) and sorted(numbers) == list(range(count))
+        require(valid, "items", f"items.json, {side}, pair", f"each of 0 to {count - 1} once", numbers)
+        rows = {number: row for row, number in enumerate(items[side]["pair"])}
+        sides.append([rows[number] for number in range(count)])
+    if paired:
+        for number, (x, y) in enumerate(zip(*sides, strict=True)):
+            agree(items["y"]["id"][y], items["x"]["id"][x], "items", f"items.json, the id of pair {number}")
+    return np.array(sides, np.intp).T
+
+
+def check_view(features: Matrix, where: str) -> None:
+    if (columns := features.shape[1]) > MOST_COLUMNS:
+        raise CannotCheck("limit", where, f"expected at most {MOST_COLUMNS:,} columns, found {columns:,}")
+    zero_rows = np.flatnonzero(~features.any(axis=1)).tolist()
+    require(not zero_rows, "array", where, "no rows of zeros", zero_rows)
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def unit(rows: Matrix, floor: float) -> Matrix:
+    """Scale each row to v / max(|v|, floor), in place."""
+    rows /= np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), floor)[:, None]
+    return rows
+
+
+class Prepared:
+    """A view, prepared by some of its rows. Rows are made on demand, so no whole view is held in float64."""
+
+    def __init__(self, stored: Matrix, by: Indices) -> None:
+        self.stored = stored
+        self.mean = np.sum([rows.sum(axis=0) for _, rows in self._scaled(by)], axis=0) / len(by)
+
+    def __getitem__(self, indices: Indices) -> Matrix:
+        prepared = np.empty((len(indices), len(self.mean)))
+        for block, rows in self._scaled(indices):
+            prepared[block] = unit(rows - self.mean, ROW_FLOOR)
+        return prepared
+
+    def _scaled(self, indices: Indices) -> Iterator[tuple[slice, Matrix]]:
+        for block in blocks(len(indices), 256):
+            rows = self.stored[indices[block]].astype(np.float64, copy=False)
+            if self.stored.dtype == np.float64:  # Squares of float32 values cannot leave float64's range.
+                rows /= np.abs(rows).max(axis=1, keepdims=True)
+            yield block, unit(rows, 0.0)
+
+
+def matched_blocks(x: Prepared, y: Prepared, pairs: Indices) -> Iterator[tuple[Matrix, Matrix]]:
+    """The prepared rows of these pairs, a block at a time."""
+    return ((x[pairs[block, 0]], y[pairs[block, 1]]) for block in blocks(len(pairs), 4_096))
