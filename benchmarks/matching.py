@@ -12,7 +12,12 @@ it has used it up, finishes its last run, and keeps its cheapest answer. `plante
 
 import argparse
 import csv
+import json
+import os
 import resource
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -40,16 +45,20 @@ def show(*columns) -> None:
     print("".join(f"{column:>12}" for column in columns), flush=True)
 
 
-def peak_megabytes() -> str:
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f}"  # Linux counts kilobytes.
+def peak_megabytes(of: int = resource.RUSAGE_SELF) -> str:
+    return f"{resource.getrusage(of).ru_maxrss / 1024:,.0f}"  # Linux counts kilobytes.
+
+
+def planted_features(rng: np.random.Generator, n: int, noise: float) -> tuple[Matrix, Matrix]:
+    x, error = rng.normal(size=(2, n, 64)) / np.sqrt(np.arange(1, 65))
+    return x, x + noise * error
 
 
 def planted_problem(kind: str, n: int, noise: float, seed: int) -> tuple[Matrix, Matrix, Assignment]:
     """`features`: cosine fields of 64 columns with variances of 1/k. `entries`: independent distances."""
     rng = np.random.default_rng([seed, n])
     if kind == "features":
-        x, error = rng.normal(size=(2, n, 64)) / np.sqrt(np.arange(1, 65))
-        pair = fields.cosine(x), fields.cosine(x + noise * error)
+        pair = map(fields.cosine, planted_features(rng, n, noise))
     else:
         x, error = rng.normal(size=(2, n, n))
         pair = fields.supplied(x), fields.supplied(x + noise * error)
@@ -182,14 +191,30 @@ def planted(sizes: list[int], trials: int) -> None:
 
 
 def large(sizes: list[int]) -> None:
+    """The whole command: reading, the diagnostics, the search, the gate and the record."""
     warm_up()
-    show("n", "seconds", "ours, %", "a field, MB", "peak MB")
-    for n in sizes:
-        a, b, truth = planted_problem("features", n, 0.3, 0)
-        answer, seconds = timed(ours, a, b)
-        show(
-            n, f"{seconds:.0f}", f"{100 * np.mean(answer == truth):.1f}", a.nbytes // 2**20, peak_megabytes()
-        )
+    show("n", "seconds", "ours, %", "gate", "a field, MB", "peak MB")
+    for n in sorted(sizes):
+        with tempfile.TemporaryDirectory() as folder:
+            files = [f"{folder}/x.npy", f"{folder}/y.npy"]
+            for file, features in zip(files, planted_features(np.random.default_rng(n), n, 0.3), strict=True):
+                np.save(file, features)
+            command = [
+                sys.executable,
+                "-m",
+                "capsule",
+                "match",
+                *files,
+                "--json",
+                "--out",
+                f"{folder}/record",
+            ]
+            before = os.times()
+            one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
+            result = json.loads(subprocess.check_output(command, env=one_thread))
+        seconds = sum(os.times()[2:4]) - sum(before[2:4])
+        recovery, peak = f"{100 * result['correct'] / n:.1f}", peak_megabytes(resource.RUSAGE_CHILDREN)
+        show(n, f"{seconds:.0f}", recovery, result["gate"], 8 * n * n // 2**20, peak)
 
 
 def main() -> None:

@@ -52,7 +52,8 @@ def strong(a: Matrix, b: Matrix, tolerance: float, *, seed: int, effort: float =
     a, b, n = centred(a), centred(b), len(a)
     if not (a.any() and b.any()):
         return [np.arange(n)]
-    states = _annealed_states(*each(Side.of, (a, b)), seed, effort)
+    x, y = each(Side.of, (a, b))
+    states = _annealed_states(x, y, seed, effort)
     if n > MOST_ITEMS_WITH_TABU:
         return _settled(a, b, states[:2], tolerance)
     # A step takes n^2 operations. Few items need few steps; many are better served by annealing.

@@ -104,7 +104,7 @@ def _doubly_stochastic(logits: Scores) -> Scores:
     """Sinkhorn's scaling, in place. The floor keeps float32 clear of slow subnormal numbers."""
     logits -= logits.max(axis=1, keepdims=True)
     kernel = np.exp(np.maximum(logits, -30, out=logits), out=logits)
-    columns = np.ones(len(kernel), dtype=np.float32)
+    columns: Scores = np.ones(len(kernel), dtype=np.float32)
     for _ in range(SINKHORN_PASSES):
         rows = 1 / (kernel @ columns)
         columns = 1 / (rows @ kernel)

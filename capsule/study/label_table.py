@@ -28,7 +28,7 @@ def from_table(
     picture = _picture_column(name, header, rows, album) if album else None
     if header is None and album and picture is not None:
         first = rows[0].cells[picture]
-        if not album.candidates(first) and not has_picture_suffix(first):
+        if not album.candidates(first) and not has_picture_suffix(first.partition("#")[0]):
             say(f"{name}: line {rows[0].line} names no picture, so it is taken as the header.")
             header, rows = [cell.casefold() for cell in rows[0].cells], rows[1:]
     titles = header or [f"column {number + 1}" for number in range(len(rows[0].cells))]

@@ -20,12 +20,17 @@ from replay.analyses import Findings
 from replay.match import wording
 from replay.match.cell import check_cell
 from replay.match.rows import pair_rows
-from replay.match.settings import WHERE, check_settings
+from replay.match.settings import SETTINGS, WHERE, check_settings
 from replay.match.table import table
 from replay.record import Record
-from replay.shapes import agree_keys
+from replay.shapes import agree_keys, conform
 
 COLUMNS: dict[str, Any] = {}
+
+
+def input_files(settings: dict[str, Any]) -> set[str]:
+    conform(settings, SETTINGS, WHERE)
+    return set()
 
 
 def check(record: Record) -> Findings:
@@ -39,9 +44,8 @@ def check(record: Record) -> Findings:
 
     cells: list[dict[str, Any]] = []
     due = 0  # How many assignments the enumerated cells have, the failed ones too.
-    for cell, condition in zip(
-        record.cells, cycle([name for name in sizes for _ in record.manifest["seeds"]])
-    ):
+    conditions = cycle([name for name in sizes for _ in record.manifest["seeds"]])
+    for cell, condition in zip(record.cells, conditions, strict=False):
         n = sizes[condition]
         due += math.factorial(n) if n <= settings["exhaustive_up_to"] else 0
         keys: dict[str, Any] = {"status": "failed", "error": cell.error}

@@ -9,7 +9,7 @@ WHERE = "manifest.json, match"
 SETTINGS = {
     "distance": ("cosine", "euclidean", "other"),
     "zscore": bool,
-    "exhaustive_up_to": int,
+    "exhaustive_up_to": range(3, 14),
     "search": ("strong", "spectral"),
     "effort": float,
     "factors": dict,
@@ -19,12 +19,11 @@ CONDITION = {"items?": int, "omit?": [str], "rank?": int, "noise?": float, "remo
 
 
 def check_settings(manifest: dict[str, Any]) -> None:
+    """What remains to be checked once the settings have the shape `SETTINGS`."""
     settings = manifest["match"]
-    conform(settings, SETTINGS, WHERE)
     supplied = all("distances" in view for _, _, view in views(manifest))
     rules = [
         ("distance", settings["distance"] != "other" or supplied, "'cosine' or 'euclidean' for features"),
-        ("exhaustive_up_to", 3 <= settings["exhaustive_up_to"] <= 13, "an integer from 3 to 13"),
         ("effort", settings["effort"] > 0, "a positive number"),
     ]
     _enforce(rules, settings, WHERE)

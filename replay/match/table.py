@@ -27,7 +27,7 @@ def table(cells: Cells, seeds: int) -> list[list[str]]:
 def _gates(cells: Cells) -> str:
     # A search does not prove `deeper`, so the table never shows the bare word for it.
     gates = Counter(cell.get("gate", "failed") or "-" for cell in cells if cell.get("proved") is not False)
-    gates += Counter("deeper?" for cell in cells if cell.get("proved") is False)
+    gates += Counter("deeper*" for cell in cells if cell.get("proved") is False)
     words = [gate if len(gates) == 1 else f"{gates[gate]} {gate}" for gate in sorted(gates)]
     marks = [mark for mark in ("borderline", "free_basis") if any(cell.get(mark) for cell in cells)]
     return ", ".join(words + marks).replace("_", " ")

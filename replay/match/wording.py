@@ -16,7 +16,7 @@ SEARCHED_CLAIM = "both the blind answer and the only cheapest assignment known"
 REMARKS = {
     "shallower": "A wrong assignment is cheaper in {shallower} of {cells}.",
     "tied": "The true pairing ties with another in {tied} of {cells}.",
-    "unproved": "In {unproved} of {cells}, marked `deeper?`, no cheaper assignment was found; one may exist.",
+    "unproved": "In {unproved} of {cells}, marked `deeper*`, no cheaper assignment was found; one may exist.",
     "missed": "The blind search missed a cheaper assignment in {missed} of {cells}.",
     "free": "In {free} of {cells}, marked `free basis`, another truncation to the same rank is as valid.",
     "borderline": "Another machine might round differently in {borderline} of {cells}, marked `borderline`.",

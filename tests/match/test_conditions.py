@@ -82,6 +82,19 @@ def test_a_bad_condition_names_its_cause(run, condition, top, cause):
     assert finished.returncode == 2 and cause in finished.stderr
 
 
+def test_on_flickr8k_features_a_wrong_assignment_is_cheaper(capsule, shared_data):
+    x, y = (shared_data / "flickr8k" / name for name in ("dinov2-small.npy", "mpnet.npy"))
+    Path("study.toml").write_text(
+        f'name = "flickr"\nanalysis = "match"\nseeds = [0, 1, 2]\nx.a.features = "{x}"\ny.b.features = "{y}"\n'
+        "[match]\nzscore = true\neffort = 0.01\n[match.conditions]\n"
+        + "".join(f"items-{n} = {{ items = {n} }}\n" for n in (16, 24, 32, 48, 64, 96))
+    )
+    assert capsule("lock", ".").returncode == 0
+    results = json.loads(capsule("run", ".", "--json").stdout)
+    assert results["summary"]["shallower"] == 18
+    assert_replays(results["record"])
+
+
 def test_figures_keep_their_labels_as_text(capsule):
     results = json.loads((LADDERS / "results.json").read_text())
     assert capsule("plot", LADDERS).returncode == 0

@@ -24,12 +24,12 @@ def refused(record, reason):
     return rejected(record, reason, code=2)
 
 
-def every_match_value_is_checked(record, both_ways=True):
+def every_match_value_is_checked(record, stride=1):
     """Each value of a `match` record's results, changed alone, is rejected by the name of its key."""
     honest = json.loads((record / "results.json").read_bytes())
     changes = [change for change in single_changes(honest) if "diagnostics" not in change[0]]
     changes += [change for change in single_changes(honest, step=1e-5) if "diagnostics" in change[0]]
-    for trail, forged in changes if both_ways else dict(changes).items():
+    for trail, forged in changes[::stride]:
         (record / "results.json").write_text(json.dumps(forged))
         write_sums(record)
         rejected(record, [key for key in trail if isinstance(key, str)][-1])

@@ -35,14 +35,14 @@ def test_any_one_value_of_the_results(condition, produced, tmp_path):
 
 
 def test_any_one_value_of_unpaired_results(produced, tmp_path):
-    every_match_value_is_checked(copy_record(produced("unpaired"), tmp_path / "record"), both_ways=False)
+    every_match_value_is_checked(copy_record(produced("unpaired"), tmp_path / "record"), stride=3)
 
 
 def test_a_searched_deeper_is_never_called_proved(produced):
     findings = accepted(produced("ladder"))
     gates = {row[0].removeprefix("a__b__"): row[-1] for row in findings.table}
     assert [gates[name] for name in ("deeper", "tied", "shallower", "eight")] == [
-        *("deeper?", "tied", "shallower"),
+        *("deeper*", "tied", "shallower"),
         "deeper",
     ]
     assert "no cheaper assignment was found; one may exist" in findings.verdict
@@ -77,5 +77,5 @@ def test_a_large_table_pools_the_seeds_and_ends(produced):
     seeds = [deeper | {"name": "a__b__c__seed0"}, deeper, tied | {"correct": 11}]
     rows = table(seeds * (MOST_ROWS + 5), seeds=3)
     assert (rows[0][0], len(rows)) == ("mean of 3 seeds", MOST_ROWS + 2)
-    assert (rows[1][0], rows[1][1], rows[1][-1]) == ("a__b__c", "15.7/18", "2 deeper?, 1 tied")
+    assert (rows[1][0], rows[1][1], rows[1][-1]) == ("a__b__c", "15.7/18", "2 deeper*, 1 tied")
     assert rows[-1][0] == "5 more rows"

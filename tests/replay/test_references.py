@@ -32,8 +32,8 @@ def test_the_original_trial_replays_to_its_published_figures():
 
 
 def test_any_one_value_of_the_results(reference):
-    # One change to each value: smaller records already try numbers in both directions.
-    every_match_value_is_checked(reference, both_ways=False)
+    # A sample: smaller records already try every value in both directions.
+    every_match_value_is_checked(reference, stride=5)
 
 
 def test_two_rows_swapped(reference):

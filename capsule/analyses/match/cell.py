@@ -15,9 +15,11 @@ from capsule.match.enumeration import every_cost
 from capsule.match.fields import Assignment, Field, Matrix
 from capsule.study.items import Array, Items
 from capsule.study.manifest import Cell, Manifest, Side
-from capsule.study.match_settings import MatchSettings
+from capsule.study.match_settings import MOST_ITEMS_ENUMERATED, MatchSettings
+from capsule.terminal import say
 
 MOST_ITEMS_WITH_EVERY_COST = 7
+SLOW_TO_SEARCH = 2000
 # Null unless the cell is enumerated, or has a truth, or both.
 OPTIONAL_KEYS = (
     *("assignments", "best_costs", "optima", "gap", "truth_cost", "truth_pearson"),
@@ -50,6 +52,10 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
     partners = np.searchsorted(y_rows, rows["y"])
     truth = partners if manifest.paired else None
 
+    enumerated = n <= settings.exhaustive_up_to
+    if n >= (MOST_ITEMS_ENUMERATED if enumerated else SLOW_TO_SEARCH):
+        say(f"{cell.name}: matching {n:,} items can take minutes.")
+
     # BLAS may round differently on more threads, and a search would amplify the difference.
     with threadpool_limits(1, "blas"):
         x_field, x_witnesses = _field(manifest, cell, "x", x, x_rows)
@@ -67,7 +73,6 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
     tolerance = fields.tolerance(a, b, unit_scale=settings.distance == "cosine" or settings.zscore)
     problem = Problem(a, b, tolerance, *(shuffle(cell.seed, f"match/{side}", 0, n) for side in "xy"))
 
-    enumerated = n <= settings.exhaustive_up_to
     answer, solved = (
         _enumerate(problem, truth) if enumerated else _search(problem, truth, settings, cell.seed)
     )

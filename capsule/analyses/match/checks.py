@@ -63,7 +63,7 @@ def check_view(manifest: Manifest, items: Items, side: Side, name: str, array: A
             without = f"{source} without {listed(condition.omit)}"
             if not (kept := settings.kept_columns(condition, width)):
                 raise InputError(f"{without} has no column left.")
-            _check_sizes(array[np.ix_(rows, kept)], without, ids, needs_length=settings.distance == "cosine")
+            _check_sizes(array[rows][:, kept], without, ids, needs_length=settings.distance == "cosine")
 
 
 def _check_sizes(values: Array, source: str, ids: Array, *, needs_length: bool) -> None:
