@@ -1,12 +1,13 @@
 # The work is in host/, which needs only Python. This file suits the Make 3.81 that macOS ships.
 
 PYTHON ?= $(shell command -v python3.11 || command -v python3.12 || command -v python3.13 || echo python3)
-STUDY = demo
-RECORD =
-DEVICE = auto
-DOCKER = auto
+STUDY ?= demo
+RECORD ?=
+EXPECT ?=
+DEVICE ?= auto
+DOCKER ?= auto
 # Passed through the environment, so that a path is never read as shell syntax.
-export STUDY RECORD DEVICE DOCKER
+export STUDY RECORD EXPECT DEVICE DOCKER
 
 HOST = "$(PYTHON)" -m host
 
@@ -18,7 +19,7 @@ help: ## List these targets
 capsule: ## Run a study and check its record  [STUDY=demo] [DEVICE=auto/cpu/cuda] [DOCKER=no]
 	@$(HOST) capsule
 
-replay: ## Check a record, or the bundled ones; no torch, no weights  [RECORD=path] [DOCKER=no]
+replay: ## Check a record, or the bundled ones; no torch, no weights  [RECORD=path] [EXPECT=digest] [DOCKER=no]
 	@$(HOST) replay
 
 test: venv ## Run the tests

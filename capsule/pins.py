@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from capsule.errors import InputError, PinError
 
+RELOCK = "Undo the change or, if it is meant, run `capsule lock` on the study."
+
 
 class Strict(BaseModel):
     """Base of everything read from a manifest or a lock: a misspelt key is an error."""
@@ -51,6 +53,5 @@ class PinnedFile(Strict):
 
     def read(self) -> bytes:
         data = read_file(self.path)
-        advice = "Restore the file, or run `capsule lock` on the study if the change is meant."
-        self.pin.require(Pin.of_bytes(data), str(self.path), advice)
+        self.pin.require(Pin.of_bytes(data), str(self.path), RELOCK)
         return data

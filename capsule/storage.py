@@ -1,4 +1,4 @@
-"""Writing files so that a reader never sees half of one."""
+"""Naming files, and writing them so that a reader never sees half of one."""
 
 import json
 import os
@@ -11,9 +11,23 @@ from typing import Any
 from capsule.errors import SetupError
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` spelt out. In a container, CAPSULE_HOME says where the caller's home is."""
+    parts = Path(path).parts
+    if parts[:1] == ("~",) and (home := os.environ.get("CAPSULE_HOME")):
+        return Path(home, *parts[1:])
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on an unknown user.
+
+
 def json_bytes(value: Any) -> bytes:
     """The one spelling of a value, since these bytes are hashed."""
     return json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+
+
+def spreadsheet_text(text: str) -> str:
+    """A CSV cell that a spreadsheet shows rather than runs."""
+    is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not text[1:].isdecimal()
+    return f"'{text}" if is_formula else text
 
 
 def partial_name(path: Path) -> Path:

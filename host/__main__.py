@@ -21,7 +21,7 @@ def capsule() -> None:
     arguments = ["run", plan["study"], "--out", str(record), "--device", device]
     if no_docker:
         say(f"{no_docker}, so this runs in .venv/ and not in the containers")
-        if plan["encoders"] or device == "cuda":
+        if plan["needs_encoders_extra"] or device == "cuda":
             venv.install("capsule")
         run(venv.PYTHON, "-m", "capsule", *arguments)
         run(venv.PYTHON, "-m", "replay", "verify", "--brief", record)
@@ -49,7 +49,7 @@ def capsule() -> None:
 
 def _verify_in_container(image: str, record: Path | None, *options: str) -> None:
     if record is None:
-        run(*containers.sealed_run(), image, "verify")
+        run(*containers.sealed_run(), image, "verify", *options)
         return
     inside = f"/records/{record.name}"
     run(*containers.sealed_run(), *containers.mount(record, inside), image, "verify", *options, inside)
@@ -60,13 +60,14 @@ def replay() -> None:
     if record and not record.exists():
         say(f"There is no record at {record}.")
         sys.exit(2)
+    expect = [f"--expect={os.environ['EXPECT']}"] if os.environ["EXPECT"] else []
     no_docker = containers.why_no_docker()
     if no_docker:
         say(f"{no_docker}, so this runs in .venv/ and not in the container")
         venv.install("replay")
-        run(venv.PYTHON, "-m", "replay", "verify", *([record] if record else []))
+        run(venv.PYTHON, "-m", "replay", "verify", *expect, *([record] if record else []))
     else:
-        _verify_in_container(images.build("replay"), record)
+        _verify_in_container(images.build("replay"), record, *expect)
 
 
 TARGETS = {

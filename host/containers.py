@@ -57,7 +57,11 @@ def capsule_run(inputs: Iterable[Path], records: Path, cache: Path, device: str)
         "--env=HOME=/scratch",
         "--env=TMPDIR=/scratch",
     ]
-    command += ["--env=CAPSULE_CACHE=/cache", "--env=NUMBA_CACHE_DIR=/cache/kernels"]
+    command += [
+        f"--env=CAPSULE_HOME={Path.home()}",
+        "--env=CAPSULE_CACHE=/cache",
+        "--env=NUMBA_CACHE_DIR=/cache/kernels",
+    ]
     command += ["--gpus", "all"] if device == "cuda" else []
     command += mount(cache / "files", "/cache/files")
     for name in ("features", "kernels"):

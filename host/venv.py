@@ -48,7 +48,8 @@ def install(lock: str) -> None:
 
 
 def _create() -> None:
-    if PYTHON.exists() and (FOLDER / "bin" / "pip").exists():
+    if PYTHON.exists():
+        run(PYTHON, "-m", "ensurepip")  # One that uv made has no pip.
         return
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("This needs Python 3.11 or later. Install it, or name it: make PYTHON=/path/to/python3.11")

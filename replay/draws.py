@@ -13,3 +13,9 @@ def stream(seed: int, purpose: str, index: int, words: int) -> NDArray[np.uint64
 
 def shuffle(n: int, seed: int, purpose: str, index: int = 0) -> NDArray[np.intp]:
     return np.argsort(stream(seed, purpose, index, n), kind="stable")
+
+
+def normal(count: int, seed: int, purpose: str, index: int = 0) -> NDArray[np.float64]:
+    words = stream(seed, purpose, index, 2 * count)
+    radii, turns = ((half >> np.uint64(11)) / 2.0**53 for half in (words[0::2], words[1::2]))
+    return np.sqrt(-2 * np.log1p(-radii)) * np.cos(2 * np.pi * turns)

@@ -27,7 +27,12 @@ MANIFEST = {
     "analysis": str,
     "seeds": [int],
     "paired": bool,
-    "items": {"thumbnails": bool, "table?": str, "pictures?": str, "world?": dict},
+    "items": {
+        "thumbnails": bool,
+        "skip_absent?": bool,
+        "world?": dict,
+        **dict.fromkeys(["table?", "layout?", "text_column?", "pair_by?"], str),
+    },
     "x": dict,
     "y": dict,
 }

@@ -9,6 +9,7 @@ import typer
 
 from capsule.cli.common import AsJson, Out, run_and_print
 from capsule.errors import InputError
+from capsule.storage import expanded
 
 if TYPE_CHECKING:
     from capsule.study.lock import Study
@@ -35,7 +36,7 @@ def study_of_files(x: str, y: str, kind: str, *, by_row: bool, **settings: Any) 
     for side, argument in (("x", x), ("y", y)):
         path, key = split_key(argument)
         # Absolute, so that the record keeps only the file's own name.
-        data[side] = {side: {kind: str(path.expanduser().absolute()), "key": key}}
+        data[side] = {side: {kind: str(expanded(path).absolute()), "key": key}}
     return pin_study(validated(Manifest, data, f"capsule {settings['analysis']}"), Path.cwd())
 
 

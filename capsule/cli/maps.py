@@ -13,6 +13,7 @@ import typer
 from capsule.cli.common import AsJson, DeviceOption, Out, run_and_print
 from capsule.cli.files import ByRow, Seed, Unpaired, XFile, YFile, study_of_files
 from capsule.errors import InputError
+from capsule.storage import expanded, spreadsheet_text, write_atomically
 
 if TYPE_CHECKING:
     from capsule.files.embeddings import Embeddings
@@ -55,12 +56,12 @@ def align(
 ) -> None:
     """Fit a map from one file's space to the other's without pairs, and score it beside its controls."""
     if pairs is not None and not pairs.isdecimal():
-        pairs = str(Path(pairs).expanduser().absolute())
+        pairs = str(expanded(pairs).absolute())
     settings = {
         "holdout": holdout,
         "method": method,
         "pairs": int(pairs) if pairs and pairs.isdecimal() else pairs,
-        "labels": [str(path.expanduser().absolute()) for path in labels or []],
+        "labels": [str(expanded(path).absolute()) for path in labels or []],
         "clusters": clusters,
         "restarts": restarts,
         "batch": batch,
@@ -103,7 +104,6 @@ def apply(
 
     from capsule.maps.retrieval import nearest
     from capsule.record.maps import MapRecord
-    from capsule.storage import write_atomically
 
     for path in filter(None, (out, mapped)):
         if path.exists():
@@ -121,7 +121,9 @@ def apply(
     writer.writerow(["id", "rank", "partner", "similarity"])
     for name, best, similarities in zip(_ids(queries), *found, strict=True):
         for rank, (row, similarity) in enumerate(zip(best, similarities, strict=True), start=1):
-            writer.writerow([name, rank, partner_ids[row], f"{similarity:.6f}"])
+            writer.writerow(
+                [spreadsheet_text(name), rank, spreadsheet_text(partner_ids[row]), f"{similarity:.6f}"]
+            )
     if mapped:
         np.save(buffer := io.BytesIO(), images)
         write_atomically(mapped, buffer.getvalue())
@@ -137,7 +139,7 @@ def _read(argument: str) -> Embeddings:
     from capsule.pins import read_file
 
     path, key = split_key(argument)
-    table = read_embeddings(read_file(path.expanduser()), str(path), key)
+    table = read_embeddings(read_file(expanded(path)), str(path), key)
     check_rows(table.values, str(path), table.ids)
     return table
 

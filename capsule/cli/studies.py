@@ -1,6 +1,7 @@
 """Commands on a study that has a manifest."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -31,11 +32,13 @@ def new(
     items = study.items
     pictures, texts = (sum(map(len, content.values())) for content in (items.pictures, items.texts))
     say(f"Wrote and locked {folder}: {len(items.texts):,} items, {pictures:,} pictures, {texts:,} texts.")
-    for item in items.ids("x")[:3]:
-        say(
-            f"  {listed([p.file.path.name for p in items.pictures[item]], 2)}: {listed(items.texts[item], 2)}"
-        )
-    say(f"Next: make capsule STUDY={name}")
+    for shots, words in zip(items.columns["x"]["pictures"][:3], items.texts.values(), strict=False):
+        say(f"  {listed([shot['file'] for shot in shots], 2)}: {listed(words, 2)}")
+    if Path("Dockerfile.replay").exists():
+        say(f"Next: make capsule STUDY={name}")
+    else:
+        place = shlex.quote(str(folder.resolve()))
+        say(f"Next: capsule run {place}\nOr, from the project's checkout: make capsule STUDY={place}")
 
 
 def lock(
@@ -85,7 +88,8 @@ def fetch(
     plan = {
         "study": folder,
         "inputs": input_paths(manifest, folder),
-        "encoders": list(protocol.encoders),
+        "needs_encoders_extra": bool(protocol.encoders or manifest.items.world)
+        or any(".pt" in (view.file or "").lower() for *_, view in manifest.views()),
         "cache": cache_folder().resolve(),
         "record": fresh_path(manifest.name).resolve(),
     }

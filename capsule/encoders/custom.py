@@ -40,7 +40,24 @@ POOLING_OF_OLD_SWITCH = {
 SETTINGS_AND_VOCABULARIES = (".json", ".txt", ".model", ".codes", ".jinja")
 
 
+def _require_public(location: str) -> None:
+    """The location goes into the record as it is written."""
+    if is_url(location):
+        url = urlsplit(location)
+        if "@" in url.netloc or url.query not in ("", "download=true"):
+            raise InputError(
+                f"The address on {url.hostname} has a login or a query, which the record would show. "
+                "Download the file into the study's folder, and give its name."
+            )
+    elif location.startswith("..") and {"home", "Users", Path.home().name} & {*PurePosixPath(location).parts}:
+        raise InputError(
+            f"{location!r} would put a user's name into the record. Link to it from the study's folder "
+            "(ln -s), and give the link's name."
+        )
+
+
 def resolve_custom(entry: CustomEncoder, study_folder: Path) -> Recipe:
+    _require_public(getattr(entry, entry.kind))
     if entry.word_vectors:
         return _word_vectors(entry, entry.word_vectors, study_folder)
     repository = Repository(getattr(entry, entry.kind), entry.revision, study_folder)

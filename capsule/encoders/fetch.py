@@ -18,6 +18,7 @@ from capsule.encoders.cache import (
 )
 from capsule.encoders.recipe import ModelFile, Recipe
 from capsule.errors import CapsuleError, InputError, PinError, SetupError
+from capsule.pins import RELOCK
 from capsule.terminal import say
 
 ADVICE = (
@@ -97,8 +98,7 @@ def _take_local(file: ModelFile, path: Path) -> None:
     try:
         _take_path(file, path, str(path))
     except PinError as error:
-        advice = "Restore the file, or run `capsule lock` on the study if the change is meant."
-        raise PinError(f"{error}\n{advice}") from error
+        raise PinError(f"{error}\n{RELOCK}") from error
 
 
 def _download(file: ModelFile) -> list[CapsuleError]:

@@ -34,8 +34,8 @@ PATCH_GRID = 16
 def _relative(path: str) -> str:
     if PureWindowsPath(path).anchor or path.startswith("~"):
         raise InputError(
-            f"{path!r} would put a path of this machine into the record. Give the path from the study's "
-            "folder, which may start with ../ or go through a link."
+            f"{path!r} would put a path of this machine into the record. Link to it from the study's "
+            "folder (ln -s), and give the link's name."
         )
     return path
 

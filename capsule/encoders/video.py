@@ -14,7 +14,7 @@ from PIL import Image
 
 from capsule.encoders.hdr import frame_in_srgb
 from capsule.errors import PinError
-from capsule.pins import Pin, PinnedFile
+from capsule.pins import RELOCK, Pin, PinnedFile
 
 # Playlist formats would have FFmpeg open other files, which no pin covers.
 CONTAINERS = "mov,matroska"
@@ -25,18 +25,17 @@ SLACK = Fraction(1, 1_000_000)
 @contextmanager
 def open_video(file: PinnedFile) -> Iterator[InputContainer]:
     """A video may not fit in memory, so it is hashed and decoded through one handle, and must not change."""
-    advice = "Restore the file, or run `capsule lock` on the study if the change is meant."
     with file.path.open("rb") as stream:
         before = os.fstat(stream.fileno())
         found = Pin(sha256=hashlib.file_digest(stream, "sha256").hexdigest(), size=stream.tell())
-        file.pin.require(found, str(file.path), advice)
+        file.pin.require(found, str(file.path), RELOCK)
         stream.seek(0)
         with av.open(stream, "r", container_options={"format_whitelist": CONTAINERS}) as container:
             if not container.streams.video:
                 raise ValueError("it has no video track")
             yield container
         if os.fstat(stream.fileno()).st_ctime_ns != before.st_ctime_ns:
-            raise PinError(f"{file.path} changed while it was being read. {advice}")
+            raise PinError(f"{file.path} changed while it was being read. {RELOCK}")
 
 
 def frame_at(container: InputContainer, seconds: float | None) -> Image.Image:

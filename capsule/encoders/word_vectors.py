@@ -27,8 +27,12 @@ class _WholeRows(KeyedVectors):
 
 def _read(path: Path, layout: VectorFormat) -> KeyedVectors:
     try:
+        # word2vec's own tool cuts long words in the middle of a character.
         return _WholeRows.load_word2vec_format(
-            str(path), binary=layout == "word2vec-binary", no_header=layout == "glove"
+            str(path),
+            unicode_errors="replace",
+            binary=layout == "word2vec-binary",
+            no_header=layout == "glove",
         )
     except (EOFError, TypeError, ValueError) as error:
         raise ValueError(

@@ -175,7 +175,12 @@ def read_parquet(data: bytes, name: str, key: str | None, square: bool = False) 
         for column in frame.drop(features or [])
         if not column.dtype.is_nested()
         and column.dtype != pl.Binary
-        and (column.name in index or not column.dtype.is_numeric() or is_label_name(column.name))
+        and (
+            column.name in index
+            or not column.dtype.is_numeric()
+            or is_label_name(column.name)
+            or (column.dtype.is_integer() and column.is_unique().all())
+        )
     ]
     return Columns(values, features, labels, is_table=features is not None)
 
@@ -191,20 +196,27 @@ def _choose(choices: Sequence[str], name: str, key: str | None) -> str:
 
 
 def _from_container(shapes: Shapes, load: Callable[[str], np.ndarray], name: str, key: str | None) -> Columns:
-    """The chosen matrix, with any vector beside it that is named like ids."""
-    matrices = [entry for entry, shape in shapes.items() if len(shape) == 2]
+    """The chosen matrix, with any vector beside it that could name its rows."""
+    named = {entry for entry in shapes if ID_NAME.fullmatch(entry) or INDEX_NAME.fullmatch(entry)}
+    vectors = {
+        e: shape[0] for e, shape in shapes.items() if len(shape) == 1 or (e in named and shape[1:] == (1,))
+    }
+    matrices = [entry for entry, shape in shapes.items() if len(shape) == 2 and entry not in vectors]
     if not matrices and len(shapes) > 1 and key is None:
         found = ", ".join(f"{entry} {shape}" for entry, shape in list(shapes.items())[:6])
         raise InputError(f"{name} holds no matrix with a row per item, only {found}. Save one dense matrix.")
     values = load(key if key and key in shapes else _choose(matrices or list(shapes), name, key))
-    labels = []
-    for entry, shape in shapes.items():
-        if values.ndim == 2 and len(shape) == 1 and (ID_NAME.fullmatch(entry) or INDEX_NAME.fullmatch(entry)):
-            if shape[0] == len(values):
-                labels.append((entry, _as_text(load(entry))))
-            elif entry in ("id", "ids") and len(matrices) == 1:
-                raise InputError(f"{name} has {shape[0]:,} ids for {len(values):,} rows.")
-    return Columns(values, labels=labels)
+    labels, notes = [], []
+    for entry, length in vectors.items() if values.ndim == 2 else ():
+        if length == len(values):
+            vector = load(entry).ravel()
+            if entry in named or (vector.dtype.kind in "USiu" and len(np.unique(vector)) == length):
+                labels.append((entry, _as_text(vector)))
+            else:
+                notes.append(f"{entry!r} left out")
+        elif entry in ("id", "ids") and len(matrices) == 1:
+            raise InputError(f"{name} has {length:,} ids for {len(values):,} rows.")
+    return Columns(values, labels=labels, notes=notes)
 
 
 def _as_text(values: np.ndarray | list[Any]) -> list[str]:

@@ -73,16 +73,31 @@ def is_whole(values: np.ndarray) -> bool:
 
 def split_off_numeric_labels(columns: Columns, name: str) -> Columns:
     """Take out of the features the whole numbers at either edge that index or annotate the rows."""
+    if not columns.is_table:
+        return _without_a_counter(columns, name)
     for at in (0, -1):
         while _is_numeric_label(columns, at, name):
             columns = columns.with_column_as_label(at)
     return columns
 
 
+def _without_a_counter(columns: Columns, name: str) -> Columns:
+    """A bare array has no header to settle whether a column that counts its rows is a feature."""
+    for at in (0, -1):
+        edge, rest = columns.numbers[:, at], columns.numbers[:1000, _all_but(at)]
+        counts = any(np.array_equal(edge, np.arange(len(edge)) + start) for start in (0, 1))
+        if counts and len(edge) >= 3 and rest.shape[1] >= 3 and not is_whole(rest):
+            raise InputError(
+                f"{name}: the {'last' if at else 'first'} column counts the rows, as an index does. "
+                "Remove it; or, if it is a feature, save the array as CSV under the header x1, x2, x3..."
+            )
+    return columns
+
+
 def _is_numeric_label(columns: Columns, at: int, name: str) -> bool:
     """Decide on the evidence of order, names and the other columns; where it is mixed, ask."""
     edge, rest, names = columns.numbers[:, at], columns.numbers[:1000, _all_but(at)], columns.names
-    if rest.size == 0 or not is_whole(edge) or np.all(edge == edge[0]):
+    if rest.size == 0 or not is_whole(edge):
         return False
     among_fractions = np.any(rest != np.round(rest), axis=0).mean() > 0.5
     long, wide = len(edge) >= CONVINCING_RUN, rest.shape[1] >= 3
@@ -98,7 +113,9 @@ def _is_numeric_label(columns: Columns, at: int, name: str) -> bool:
         stem, count = Counter(map(_stem, names)).most_common(1)[0]
         if count >= max(2, len(names) / 2) and _stem(names[at]) != stem:  # As in patient,x1,x2.
             return bool(distinct or among_fractions)
-    elif may_be_ids and among_fractions and wide:
+    if np.all(edge == edge[0]):
+        return False
+    if not names and may_be_ids and among_fractions and wide:
         return True
 
     in_order = np.all(np.diff(edge) > 0) or (distinct and np.ptp(edge) == len(edge) - 1)

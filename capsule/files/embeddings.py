@@ -54,9 +54,7 @@ def split_key(argument: str) -> tuple[Path, str | None]:
 
 def read_embeddings(data: bytes, name: str, key: str | None = None) -> Embeddings:
     """One row per item. `key` picks the array in a file that holds several."""
-    columns = _read(data, name, key, square=False)
-    if columns.is_table:
-        columns = split_off_numeric_labels(columns, name)
+    columns = split_off_numeric_labels(_read(data, name, key, square=False), name)
     chosen = choose_ids(columns.labels)
     notes = [_describe(label, "ids" if label is chosen else None) for label in columns.labels]
     return _finish(columns, chosen and chosen[1], notes, name)

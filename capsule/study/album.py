@@ -34,6 +34,10 @@ def has_picture_suffix(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in {*PICTURE_SUFFIXES, *VIDEO_SUFFIXES}
 
 
+def is_video(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in VIDEO_SUFFIXES
+
+
 class Album:
     """`paths` maps each picture's name (relative, in composed Unicode) to its file."""
 
@@ -59,7 +63,8 @@ class Album:
         if written in self.paths:
             return [written]
         loose = written.replace("\\", "/").casefold()
-        for text in (loose, re.sub(r"#\d+$", "", loose)):
+        converted = [loose.rpartition(".")[0]] if has_picture_suffix(loose) else []
+        for text in (loose, re.sub(r"#\d+$", "", loose), *converted):
             if text in self._spellings:
                 return self._spellings[text]
             # A longer path may end in a picture's whole name. Its folders never stand for other folders.

@@ -31,7 +31,8 @@ def encode(study: Study, device: Device) -> dict[tuple[Side, str], Array]:
         "text": study.items.texts,
     }
     jobs: dict[str, dict[str, Recipe]] = {}
-    for view, recipe in recipes.items():
+    # Texts go first: they are quick, and one that a model cannot read should not wait for the pictures.
+    for view, recipe in sorted(recipes.items(), key=lambda entry: entry[1].modality != "text"):
         jobs.setdefault(recipe.modality, {})[view] = recipe
     if problems := [problem for kind, job in jobs.items() for problem in check_items(job, contents[kind])]:
         raise InputError("\n".join(["These items cannot be used, so nothing was run:", *problems]))
@@ -71,6 +72,6 @@ def thumbnails(study: Study) -> dict[str, bytes]:
 
     side = next(side for side in SIDES if "pictures" in study.items.columns[side])
     return {
-        f"thumbnails/{side}/{row}.jpg": thumbnail(study.items.pictures[name][0])
-        for row, name in enumerate(study.items.ids(side))
+        f"thumbnails/{side}/{row}.jpg": thumbnail(pictures[0])
+        for row, pictures in enumerate(study.items.pictures.values())
     }

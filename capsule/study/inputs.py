@@ -4,16 +4,16 @@ import importlib.util
 from pathlib import Path
 
 from capsule.errors import InputError, PinError, SetupError
-from capsule.pins import Pin, PinnedFile, read_file
+from capsule.pins import RELOCK, Pin, PinnedFile, read_file
+from capsule.storage import expanded
 
 PACKAGE_PREFIX = "package:"
-RELOCK = "Run `capsule lock` on the study if the change is meant."
 
 
 def locate(location: str, folder: Path) -> Path:
     """A manifest's path. `package:skimage/data` is a folder that an installed package ships."""
     if not location.startswith(PACKAGE_PREFIX):
-        return folder / Path(location).expanduser()
+        return folder / expanded(location)
     package, _, inside = location.removeprefix(PACKAGE_PREFIX).partition("/")
     spec = importlib.util.find_spec(package) if package.isidentifier() else None
     if spec is None or spec.origin is None:

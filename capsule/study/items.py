@@ -1,6 +1,7 @@
 """A study's items: which row of each side is which thing, and what each view is given."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from capsule.encoders.recipe import modality_of
 from capsule.errors import InputError
 from capsule.files.embeddings import Embeddings, read_distances, read_embeddings
 from capsule.study.album import Album
-from capsule.study.inputs import Inputs, locate
+from capsule.study.inputs import PACKAGE_PREFIX, Inputs, locate
 from capsule.study.labels import Thing, from_names
 from capsule.study.manifest import SIDES, Manifest, Side, recorded_name
+from capsule.study.privacy import hide_folders
 from capsule.study.regions import from_regions
 from capsule.terminal import listed, say
 
@@ -52,7 +54,7 @@ def gather(manifest: Manifest, inputs: Inputs) -> Items:
             files[side, name] = view.file, reader(data, view.file, view.key)
 
     ids = {side: list(things) for side in SIDES} if things else _ids_from_files(manifest, files)
-    items = Items({side: {"id": ids[side]} for side in SIDES}, {})
+    items = Items({side: {"id": [*ids[side]]} for side in SIDES}, {})
     items.boxes = {name: thing.boxes for name, thing in things.items()}
     for side, name, view in manifest.views():
         if view.encoder is None:
@@ -76,11 +78,17 @@ def gather(manifest: Manifest, inputs: Inputs) -> Items:
         from capsule.study.annotations import annotate
 
         annotate(manifest, inputs, items.columns)
+    hide_folders([columns["id"] for columns in items.columns.values()])
     return items
 
 
 def _things(manifest: Manifest, inputs: Inputs, album: Album | None) -> dict[str, Thing]:
     source = manifest.items
+    own_pictures = album is not None and not str(source.pictures).startswith(PACKAGE_PREFIX)
+    if album and own_pictures:
+        table = Path(source.table or "").name
+        if others := [name for name in album.other_files if name != table]:
+            say(f"Not pictures that can be read, so left out: {listed(others)}")
     if source.table is None:
         return from_names(album) if album else {}
     from capsule.study.label_table import from_table
@@ -89,7 +97,7 @@ def _things(manifest: Manifest, inputs: Inputs, album: Album | None) -> dict[str
     if album and source.layout == "visual-genome":
         return from_regions(data, source.table, album)
     things = from_table(data, source.table, album, source.text_column, skip_absent=source.skip_absent)
-    if album and not str(source.pictures).startswith("package:"):
+    if album and own_pictures:
         used = {shot.file for thing in things.values() for shot in thing.pictures}
         if unused := [name for name in album.paths if name not in used]:
             say(f"Not in {source.table}, so left out: {listed(unused)}")
@@ -157,6 +165,8 @@ def _ids_from_files(
             "by row. Give both files a column of ids, or the same rows. If no pairing is known, pass "
             "--unpaired (paired = false)."
         )
+    if bool(x.ids) != bool(y.ids) and manifest.items.pair_by == "id":
+        say(f"Paired row by row, because {y_file if x.ids else x_file} has no ids.")
     common = y_ids if y.ids and not x.ids else x_ids
     return {"x": common, "y": common}
 

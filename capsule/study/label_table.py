@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from capsule.errors import InputError
 from capsule.files.tables import Row, read_table
-from capsule.study.album import Album, has_picture_suffix
+from capsule.study.album import Album, has_picture_suffix, is_video
 from capsule.study.labels import Entry, Shot, Thing, grouped
 from capsule.study.mistakes import nearest
 from capsule.terminal import listed, say
@@ -14,6 +14,7 @@ ID_COLUMNS = ("item", "class", "id")
 PICTURE_COLUMNS = ("picture", "photo", "photograph", "image", "file", "filename", "file name", "path")
 TEXT_COLUMNS = ("text", "label", "caption", "prompt", "description", "word")
 SECONDS_COLUMN = "seconds"
+SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
 def from_table(
@@ -22,9 +23,9 @@ def from_table(
     chosen = [text_column.strip().casefold()] if text_column else []
     plurals = [f"{column}s" for column in (*PICTURE_COLUMNS, *TEXT_COLUMNS)]
     table = read_table(data, name, {*ID_COLUMNS, *PICTURE_COLUMNS, *TEXT_COLUMNS, *plurals, *chosen})
+    if album and any(has_picture_suffix(cell) and album.candidates(cell) for cell in table.header or ()):
+        table = read_table(data, name)  # That was no header, but a picture labelled "path" or the like.
     rows, header = table.rows, table.header
-    if not rows:
-        raise InputError(f"{name} has no rows.")
     picture = _picture_column(name, header, rows, album) if album else None
     if header is None and album and picture is not None:
         first = rows[0].cells[picture]
@@ -59,6 +60,10 @@ def from_table(
             problems.append(f"  line {row.line}: {problem}")
     if problems:
         raise InputError("\n".join([f"{name} has rows that cannot be used:", *problems]))
+    for text in {text for entry in entries for text in entry.texts if SPREADSHEET_ERROR.fullmatch(text)}:
+        say(f"{name}: {text} looks like a spreadsheet's error, but is taken as a text.")
+    if album and not any(entry.texts for entry in entries):
+        say(f"{name} has no texts. They go in a column titled {', '.join(TEXT_COLUMNS)} or the like.")
     return grouped(entries)
 
 
@@ -95,10 +100,20 @@ def _text_columns(
             f"{name} has no column {chosen[0]!r}; the nearest is {nearest(chosen[0], titles)!r}."
         )
     candidates = [index for index in others if kinds[index] in TEXT_COLUMNS]
-    if not candidates and identity is not None and (titles[identity] != "id" or not others):
-        return [identity]
+
+    def has_words(index: int) -> bool:
+        return any(row.cells[index] and not row.cells[index].isdigit() for row in rows)
+
+    worded = list(filter(has_words, others))
+    if candidates and not any(map(has_words, candidates)):
+        candidates += worded  # Class numbers beside their names, perhaps: ask.
+    if not candidates and identity is not None:
+        if not worded:
+            return [identity]
+        if titles[identity] != "id" and has_words(identity):
+            candidates, kinds[identity] = [identity, *worded], titles[identity]
     # Failing a known title, a column of bare numbers is a counter rather than the labels.
-    candidates = candidates or [i for i in others if not all(r.cells[i].isdigit() for r in rows)] or others
+    candidates = candidates or worded or others
     untitled = sum(kinds[index] in ("", "column") for index in candidates)
     if len({kinds[index] for index in candidates}) > 1 or untitled > 1:
         raise InputError(
@@ -117,6 +132,8 @@ def _shot(row: Row, picture: int | None, seconds: int | None, album: Album | Non
     if len(found) > 1:
         raise InputError(f"{written} could be {listed(found)}")
     if seconds is None or not (time := row.cells[seconds]):
+        if is_video(found[0]):
+            raise InputError(f"{written} is a video, so it needs its frame's time in a column `seconds`")
         return Shot(found[0])
     if not re.fullmatch(r"\d{1,9}(\.\d+|,(\d{1,2}|\d{4,}))?", time):
         raise InputError(f"{time} is not a time in seconds, such as 12.5")

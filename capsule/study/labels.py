@@ -8,13 +8,13 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from capsule.errors import InputError
-from capsule.study.album import Album
+from capsule.study.album import Album, is_video
 from capsule.terminal import listed, say
 
 # What cameras and photo sites call a file: IMG_0042, PXL_20260101_101010, 1056338697_4f7d7ce270.
 MEANINGLESS_NAME = re.compile(
-    r"_?(img|dsc[fn]?|pxl|mvimg|vid|dji|gopr|p|image|photo|picture|screenshot|whatsapp image)?"
-    r"[\W_]*\d([\W\d_a-f]|at|mp|wa|pm)*",
+    r"_?(img|dsc[fn]?|pxl|mvimg|vid|dji|gopr|p|image|photo|picture|screen ?shot|whatsapp image)?"
+    r"[\W_]*\d([\W\d_a-f]|at|am|mp|wa|pm)*|[\da-f]{8}(-[\da-f]{4}){3}.*|[\da-f]{20,}",
     re.IGNORECASE,
 )
 
@@ -43,22 +43,29 @@ class Entry(NamedTuple):
 
 def from_names(album: Album) -> dict[str, Thing]:
     """Each folder is a class, if the pictures are in folders; otherwise each file is an item."""
-    names = [PurePosixPath(name) for name in album.paths]
+    names = [PurePosixPath(name) for name in album.paths if not is_video(name)]
+    if videos := list(filter(is_video, album.paths)):
+        say(f"Videos need a table with a column `seconds`, so left out: {listed(videos)}")
     if not names:
         raise InputError(f"There are no pictures in {album.root}.")
-    if album.other_files:
-        say(f"Not pictures, so left out: {listed(album.other_files)}")
     loose = [str(name) for name in names if len(name.parts) == 1]
     if loose and len(loose) < len(names):
         raise InputError(
             f"{album.root} has pictures both in folders and beside them ({listed(loose)}), so it is not "
             "clear what the labels are. Move those into folders, or give a table of labels."
         )
+    if len({name.parent.parent for name in names}) > 1:
+        raise InputError(
+            f"{album.root} has folders within folders, such as {max(names, key=lambda n: len(n.parts))}, so "
+            "it is not clear which are the classes. Give a table of labels, or keep one level of folders."
+        )
     labels = {name: name.stem if loose else name.parent.name for name in names}
     meaningless = [str(name) for name, label in labels.items() if MEANINGLESS_NAME.fullmatch(label)]
-    if len(meaningless) > len(names) / 2:
+    if len(meaningless) <= len(names) / 2:  # Among real labels, so are "007" and "1984".
+        meaningless = [name for name in meaningless if len(labels[PurePosixPath(name)]) > 4]
+    if meaningless:
         raise InputError(
-            f"Names such as {meaningless[0]} say nothing about the pictures, so they cannot be the labels. "
+            f"These names say nothing about the pictures, so they cannot be labels: {listed(meaningless)}. "
             "Give a table of labels (--labels), or name each file or folder after what it shows."
         )
     return grouped(Entry("", Shot(str(name)), [label.replace("_", " ")]) for name, label in labels.items())

@@ -8,9 +8,9 @@ from typing import Literal
 from capsule.encoders.catalog import resolve
 from capsule.encoders.recipe import Recipe
 from capsule.errors import InputError, PinError
-from capsule.pins import Pin, Strict, read_file
+from capsule.pins import RELOCK, Pin, Strict, read_file
 from capsule.storage import json_bytes, write_atomically
-from capsule.study.inputs import RELOCK, Inputs
+from capsule.study.inputs import Inputs
 from capsule.study.items import Items, gather
 from capsule.study.manifest import MANIFEST_FILE, Manifest, read_manifest
 from capsule.study.mistakes import Model, validated

@@ -12,6 +12,7 @@ from capsule.encoders.recipe import EncoderEntry, modality_of
 from capsule.errors import InputError
 from capsule.maps.settings import FitSettings
 from capsule.pins import Strict, read_file
+from capsule.storage import expanded
 from capsule.study.match_settings import MatchSettings
 from capsule.study.mistakes import validated
 from capsule.study.names import StudyName, ViewName
@@ -128,6 +129,8 @@ class Manifest(Strict):
             raise ValueError("items.world and world views go together, and with no other kind of view")
         if self.items.world and (self.items.table or self.items.pictures):
             raise ValueError("items.world makes its own items, so it takes no table or pictures")
+        if self.items.text_column and not self.items.table:
+            raise ValueError("items.text_column names a column, but no table of labels is given")
         regions = self.items.layout == "visual-genome"
         if regions and not (self.items.table and self.items.pictures):
             raise ValueError('items: layout = "visual-genome" needs table (the regions file) and pictures')
@@ -162,7 +165,8 @@ class Manifest(Strict):
     def as_recorded(self) -> dict[str, Any]:
         """Every default filled in, and nothing about where files lie on this machine."""
         recorded = self.model_dump(mode="json", exclude_none=True, exclude=set(ANALYSES) - {self.analysis})
-        recorded["items"] = {"thumbnails": self.items.thumbnails}
+        how_read = self.items.model_dump(exclude_defaults=True, exclude={"table", "pictures", "world"})
+        recorded["items"] = {"thumbnails": self.items.thumbnails, **how_read}
         if self.items.world:
             recorded["items"]["world"] = self.items.world.model_dump()
         if self.items.table:
@@ -192,7 +196,7 @@ def recorded_name(location: str, role: str) -> str:
 
 def find_study(study: str) -> Path:
     """The folder that a name or path stands for."""
-    given = Path(study).expanduser()
+    given = expanded(study)
     if given.name == MANIFEST_FILE:
         given = given.parent
     shelves = [Path("manifests"), Path(__file__).parents[2] / "manifests"]

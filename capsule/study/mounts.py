@@ -7,6 +7,8 @@ from capsule.study.album import walk
 from capsule.study.inputs import PACKAGE_PREFIX, locate
 from capsule.study.manifest import Manifest
 
+MOST_MOUNTS = 100
+
 
 def input_paths(manifest: Manifest, folder: Path) -> list[Path]:
     """The study's folder, each input outside it, and whatever links among them lead to."""
@@ -17,6 +19,10 @@ def input_paths(manifest: Manifest, folder: Path) -> list[Path]:
     for path in named:
         for file in [path, *(walk(path) if path.is_dir() else [])]:
             wanted |= _steps(file)
+    # Linked collections (git-annex, DVC) lead to thousands of places, too many for one command line.
+    while len(wanted) > MOST_MOUNTS:
+        deepest = max(len(path.parts) for path in wanted)
+        wanted = {path.parent if len(path.parts) == deepest else path for path in wanted}
     return sorted(path for path in wanted if wanted.isdisjoint(path.parents))
 
 

@@ -7,7 +7,7 @@ import tomli_w
 
 from capsule import analyses
 from capsule.errors import InputError
-from capsule.storage import write_atomically
+from capsule.storage import expanded, write_atomically
 from capsule.study.lock import Study, pin_study, write_lock
 from capsule.study.manifest import MANIFEST_FILE, Manifest
 from capsule.study.mistakes import validated
@@ -51,4 +51,4 @@ def create(
 
 
 def _location(path: Path) -> str:
-    return str(path.expanduser().resolve())
+    return str(expanded(path).resolve())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from replay.draws import stream
+from replay.draws import normal
 from replay.match.fields import ROUNDING, Field, Floats, entries_of, root_mean_square
 from replay.shapes import require
 
@@ -61,9 +61,7 @@ def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> tuple[
 
 
 def add_noise(field: Field, amount: float, seed: int, side: str) -> Field:
-    words = stream(seed, f"match/noise/{side}", 0, 2 * len(field.entries))
-    radii, turns = ((half >> np.uint64(11)) / 2.0**53 for half in (words[0::2], words[1::2]))
-    draws = np.sqrt(-2 * np.log1p(-radii)) * np.cos(2 * np.pi * turns)
+    draws = normal(len(field.entries), seed, f"match/noise/{side}")
     return _after_step(field, field.entries + amount * field.spread * draws)
 
 

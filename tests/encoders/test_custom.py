@@ -271,3 +271,11 @@ def test_word_vectors_that_would_be_misread_are_refused(tmp_path, content, layou
     (tmp_path / "a.txt").write_text(content)
     with pytest.raises(InputError):
         features(custom(tmp_path, word_vectors="a.txt", format=layout), ["a"])
+
+
+def test_real_vectors_load_although_some_of_their_words_are_not_utf8(tmp_path, shared_data):
+    source = shutil.copy(shared_data / "glove" / "glove.6B.50d.sample.txt", tmp_path / "vectors.txt")
+    word, *numbers = source.read_bytes().splitlines()[0].decode().split()
+    found = features(custom(tmp_path, word_vectors="vectors.txt", format="glove"), [word])
+    expected = np.array(numbers, dtype=float)
+    assert found[0] == pytest.approx(expected / np.linalg.norm(expected), abs=1e-6)

@@ -19,10 +19,17 @@ def machine(tmp_path, monkeypatch):
         for name, script in programs.items():
             (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
             (tmp_path / name).chmod(0o755)
-        defaults = {"STUDY": "demo", "RECORD": "", "DEVICE": "auto", "DOCKER": "auto", "PATH": str(tmp_path)}
+        defaults = {
+            "STUDY": "demo",
+            "RECORD": "",
+            "EXPECT": "",
+            "DEVICE": "auto",
+            "DOCKER": "auto",
+            "PATH": str(tmp_path),
+        }
         for name, value in (defaults | options).items():
             monkeypatch.setenv(name, value)
-        plan = {"study": "/s", "inputs": ["/s"], "encoders": ["x/dino"]}
+        plan = {"study": "/s", "inputs": ["/s"], "needs_encoders_extra": True}
         plan |= {"cache": str(tmp_path / "cache"), "record": str(tmp_path / "records/new")}
         commands, installs = [], []
         monkeypatch.setattr(targets, "run", lambda *command: commands.append([*map(str, command)]))

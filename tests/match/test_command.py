@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 from capsule.match import exhaustive, fields
@@ -203,3 +204,34 @@ def test_row_numbers_pair_with_the_same_numbers_shuffled_but_never_off_by_one(ca
     assert answer(capsule("match", "x.csv", "y.csv", "--json"))["correct"] == 5
     write_with_ids("y.csv", "41523", x[order])
     assert "differ by one" in capsule("match", "x.csv", "y.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("title", "ids"),
+    [
+        ("labels", np.array([*"abcdef"])),
+        ("subject", np.arange(6) * 7 + 3),
+        ("ids", np.array([[c] for c in "abcdef"])),
+    ],
+)
+def test_ids_beside_a_matrix_pair_its_rows(capsule, title, ids):
+    x, order = points(6), [3, 0, 5, 4, 1, 2]
+    for name, rows in (("x", range(6)), ("y", order)):
+        np.savez(name, matrix=x[rows], **{title: ids[rows]})
+        pl.DataFrame({title: ids[rows].ravel(), "vector": x[rows].tolist()}).write_parquet(f"{name}.parquet")
+    for suffix in ("npz", "parquet"):
+        assert answer(capsule("match", f"x.{suffix}", f"y.{suffix}", "--json"))["correct"] == 6
+
+
+def test_an_index_column_in_an_array_is_refused(match):
+    assert "counts the rows" in match(np.c_[np.arange(6), points(6)], points(6)).stderr
+
+
+def test_ids_that_are_paths_pair_the_rows_but_are_not_recorded(capsule):
+    ids = ["/home/alice/a/1.jpg", "/home/alice/b/1.jpg", r"C:\Users\alice\2.jpg", "/m/01g317"]
+    write_with_ids("x.csv", ids, points(4))
+    write_with_ids("y.csv", ids[::-1], points(4)[::-1])
+    assert answer(capsule("match", "x.csv", "y.csv", "--json", "--out", "record"))["correct"] == 4
+    recorded = json.loads(Path("record/items.json").read_text())
+    assert recorded["x"]["id"] == ["folder-1/1.jpg", "folder-2/1.jpg", "folder-3/2.jpg", "/m/01g317"]
+    assert_replays("record")

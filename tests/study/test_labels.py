@@ -26,10 +26,10 @@ def plain(things):
 def test_file_names_are_labels_and_strays_are_not(album, capsys):
     decomposed = unicodedata.normalize("NFD", "café.JPG")
     found = from_names(
-        album(decomposed, "water_fountain.heic", ".DS_Store", "._a.jpg", "Thumbs.db", "notes.txt")
+        album(decomposed, "water_fountain.heic", ".DS_Store", "._a.jpg", "Thumbs.db", "café.MOV")
     )
     assert plain(found) == [(["café.JPG"], ["café"]), (["water_fountain.heic"], ["water fountain"])]
-    assert "notes.txt" in capsys.readouterr().err
+    assert "café.MOV" in capsys.readouterr().err
 
 
 def test_folders_are_classes(album):
@@ -41,6 +41,12 @@ def test_folders_are_classes(album):
     ("names", "cause"),
     [
         (["IMG_0001.jpg", "DSC01234.JPG", "1056338697_4f7d7ce270.jpg"], "say nothing"),
+        (["cat.jpg", "dog.jpg", "1984.jpg", "IMG_0042.jpg"], "labels: IMG_0042.jpg. "),
+        (
+            ["A3A1F0E2-11AA-4B6C-9D1E-0123456789AB.jpeg", "Screen Shot 2026-01-01 at 9.10.11 AM.png"],
+            "say nothing",
+        ),
+        (["cat/indoor/1.jpg", "dog/indoor/1.jpg"], "folders within folders"),
         (["dog/1.jpg", "cat.jpg"], "both in folders and beside"),
         (["notes.txt"], "no pictures"),
     ],
@@ -63,6 +69,9 @@ SINGLES = [(["a.jpg"], ["NA"]), (["b.jpg"], ["007"])]
         (",photo,what\n0,a.jpg,NA\n1,b.jpg,007", SINGLES),
         ("id,path,text\n1,C:\\My photos\\a.jpg,NA\n2,/photos/b.jpg,007", SINGLES),
         ("id,caption\na.jpg,NA\nb.jpg,007", SINGLES),
+        ("Item,Photo,Name\n1,a.jpg,NA\n2,b.jpg,007", SINGLES),
+        ("photo,label\na.HEIC,NA\nb.jpeg,007", SINGLES),
+        ("a.jpg,path\nb.jpg,tree", [(["a.jpg"], ["path"]), (["b.jpg"], ["tree"])]),
         ("photo,class\na.jpg,NA\nb.jpg,007", SINGLES),
         ("label,photo\nb,a\na,b", [(["a.jpg"], ["b"]), (["b.jpg"], ["a"])]),
         ("a.jpg#0\tone\na.jpg#1\ttwo\nb.jpg#0\tone", [(["a.jpg"], ["one", "two"]), (["b.jpg"], ["one"])]),
@@ -91,6 +100,19 @@ def test_two_kinds_of_text_need_a_choice(album):
     with pytest.raises(InputError, match="--text-column"):
         from_table(table, "t.csv", pictures, None)
     assert plain(from_table(table, "t.csv", pictures, "Caption")) == [(["a.jpg"], ["A dog runs."])]
+
+
+@pytest.mark.parametrize(
+    "table", [b"file,label,class_name\na.jpg,3,dog", b"file,class,Bild\na.jpg,dog,Ein Hund"]
+)
+def test_a_doubtful_column_of_texts_is_not_guessed(album, table):
+    with pytest.raises(InputError, match="--text-column"):
+        from_table(table, "t.csv", album("a.jpg"), None)
+
+
+def test_a_video_needs_a_time(album):
+    with pytest.raises(InputError, match="`seconds`"):
+        from_table(b"file,label\nv.mp4,a", "t.csv", album("v.mp4"), None)
 
 
 def test_every_bad_row_is_listed_at_once(album):

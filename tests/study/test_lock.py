@@ -8,7 +8,7 @@ import pytest
 from capsule.study.lock import open_study, pin_study
 from capsule.study.manifest import read_manifest
 from capsule.study.mounts import input_paths
-from tests.conftest import ROOT
+from tests.conftest import ROOT, assert_replays
 
 
 @pytest.fixture
@@ -67,3 +67,43 @@ def test_a_container_is_shown_outside_inputs_and_the_targets_of_links(study, tmp
     manifest.write_text(manifest.read_text().replace('"mae.csv"', '"../outside/mae.csv"'))
     expected = [tmp_path / "linked/dino.csv", tmp_path / "outside/mae.csv", study]
     assert input_paths(read_manifest(study), study) == expected
+
+
+def test_how_rows_are_paired_is_part_of_the_protocol(capsule, study):
+    manifest = study / "study.toml"
+    manifest.write_text(manifest.read_text().replace("[items]", '[items]\npair_by = "row"'))
+    assert "not the locked ones" in capsule("run", study).stderr
+    capsule("lock", study)
+    capsule("run", study, "--out", "record")
+    assert_replays("record")
+
+
+def test_a_container_finds_the_callers_home(capsule, study, monkeypatch):
+    manifest = study / "study.toml"
+    manifest.write_text(manifest.read_text().replace('"mae.csv"', '"~/study/mae.csv"'))
+    monkeypatch.setenv("CAPSULE_HOME", str(study.parent))
+    assert capsule("lock", study).returncode == 0
+    assert "Cannot read" in capsule("match", "~nobody-at-all/x.npy", "y.npy").stderr
+
+
+def test_many_linked_pictures_need_few_mounts(study, tmp_path):
+    (study / "pictures").mkdir()
+    for number in range(150):
+        target = tmp_path / "store" / str(number) / "content"
+        target.parent.mkdir(parents=True)
+        target.touch()
+        (study / "pictures" / f"{number}.jpg").symlink_to(target)
+    manifest = study / "study.toml"
+    manifest.write_text(manifest.read_text().replace("[items]", '[items]\npictures = "pictures"'))
+    assert input_paths(read_manifest(study), study) == [tmp_path / "store", study]
+
+
+@pytest.mark.parametrize(
+    "place", ["../home/alice/v.txt", "http://bob:secret@127.0.0.1/v", "http://127.0.0.1/v?secret"]
+)
+def test_a_models_location_may_hold_no_user_name_or_secret(capsule, tmp_path, place):
+    entry = f'{{ word_vectors = "{place}", format = "glove" }}'
+    text = (ROOT / "manifests/demo/study.toml").read_text()
+    (tmp_path / "study.toml").write_text(text.replace('"minilm"', entry))
+    finished = capsule("lock", tmp_path, "--protocol-only")
+    assert finished.returncode == 2 and "the record" in finished.stderr and "secret" not in finished.stderr
