@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from capsule.match.fields import ROUNDING, Field, Matrix, gram, mean_square, without_hubs
+from capsule.match.fields import (
+    ROUNDING,
+    Assignment,
+    Field,
+    Matrix,
+    gram,
+    mean_square,
+    reordered,
+    without_hubs,
+)
 
 # An eigenvalue below this share of the largest, plus what the entries' rounding adds up to, is zero.
 NULL = 5e-13
@@ -14,11 +23,15 @@ def _changed(field: Field, distances: Matrix) -> Field:
     return result._replace(rounding=field.rounding + added)
 
 
-def leading_basis(field: Field, rank: int) -> Matrix:
-    """The Gram matrix's leading eigenvectors, n x at most `rank`. Among tied ones, any will do."""
-    values, vectors = np.linalg.eigh(gram(field.distances))
+def leading_basis(field: Field, rank: int, order: Assignment) -> Matrix:
+    """The Gram matrix's leading eigenvectors, n x at most `rank`.
+
+    The choice among tied ones follows the order of the rows, and stored order may be the true pairing. So
+    it is made in `order`, this side's own shuffle.
+    """
+    values, vectors = np.linalg.eigh(gram(reordered(field.distances, order)))
     positive = np.count_nonzero(values > NULL * np.abs(values).max() + 5 * len(values) * field.rounding)
-    return np.ascontiguousarray(vectors[:, ::-1][:, : min(rank, int(positive))])
+    return np.ascontiguousarray(vectors[np.argsort(order), ::-1][:, : min(rank, int(positive))])
 
 
 def truncated(field: Field, basis: Matrix) -> Field:

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from capsule.analyses import Json
-from capsule.analyses.match.findings import UNPROVED, gates_of, rungs
+from capsule.analyses.match.findings import UNPROVED, cheapest_shares, gates_of, missed_of, rungs
 from capsule.errors import InputError
 
 # Okabe and Ito's colours, each with its own marker for print.
@@ -34,30 +34,38 @@ def ladders(results: Json) -> str:
                 axes.axhline(row - 0.5, color="0.8", linewidth=0.6)
             previous = label.partition("-")[0]
             recovery = [cell["correct"] / cell["n"] for cell in cells]
-            axes.barh(row, fmean(recovery), 0.6, color="#A9CCE3", label="Blind recovery")
+            axes.barh(
+                row, fmean(recovery), 0.6, color="#A9CCE3", label="Blind recovery", gid=f"recovery-{row}"
+            )
             axes.plot(recovery, [row] * len(cells), "|", color="#0072B2", label="Each seed")
-            cheapest = fmean(cell["cheapest_correct"] / cell["n"] for cell in cells)
-            axes.plot(cheapest, row, "o", color="black", fillstyle="none", label="Cheapest known")
+            if cheapest := cheapest_shares(cells):
+                axes.plot(fmean(cheapest), row, "o", color="black", fillstyle="none", label="Cheapest known")
             if known := [cell["truth_pearson"] for cell in cells if cell["truth_pearson"] is not None]:
                 axes.plot(fmean(known), row, "D", color="#D55E00", markersize=4, label="Correlation")
         axes.set_yticks(range(len(groups)), list(groups))
         axes.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Share of items right; correlation at the truth")
         axes.set_xlim(min(-0.02, axes.get_xlim()[0]), 1.02)
         gates = axes.secondary_yaxis("right")
-        gates.set_yticks(range(len(groups)), [gates_of(cells) for cells in groups.values()])
+        gates.set_yticks(range(len(groups)), [_outcome(cells) for cells in groups.values()])
         return _svg(axes, results)
 
 
 def recovery_by_correlation(results: Json) -> str:
-    """A point for each cell, marked by its gate."""
+    """A point for each cell, marked by its gate, and hollow if the search missed a cheaper assignment."""
     with _axes(6, 4) as axes:
         for cell in _scored(results):
             if cell["truth_pearson"] is not None:
                 colour, marker = GATE_STYLES[gate := gates_of([cell])]
                 point = cell["truth_pearson"], cell["correct"] / cell["n"]
-                axes.plot(*point, marker, color=colour, alpha=0.8, label=gate)
+                fill, label = ("none", f"{gate}, missed") if cell["search_missed"] else ("full", gate)
+                axes.plot(*point, marker, color=colour, fillstyle=fill, alpha=0.8, label=label)
         axes.set(xlabel="Correlation at the truth", ylabel="Blind recovery", ylim=(-0.03, 1.03))
         return _svg(axes, results)
+
+
+def _outcome(cells: list[Json]) -> str:
+    missed = any(cell["search_missed"] for cell in cells)
+    return gates_of(cells) + (f"; missed {missed_of(cells)}" if missed else "")
 
 
 def _scored(results: Json) -> list[Json]:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from capsule.errors import InputError
+from capsule.maps.linear import unit
 from capsule.match.fields import Matrix
-from capsule.scenes.segments import unit
 
 # Added to the within-scene scatter, as a share of its mean variance: it has few members for its width.
 SHRINKAGE = 0.1

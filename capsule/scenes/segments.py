@@ -8,15 +8,10 @@ from scipy.linalg import eigh
 from sklearn.cluster import k_means
 from sklearn.exceptions import ConvergenceWarning
 
+from capsule.maps.linear import unit
 from capsule.match.fields import Matrix
 
 Box = tuple[float, float, float, float]  # Left, top, right and bottom, as shares of the picture.
-
-
-def unit(rows: Matrix) -> Matrix:
-    """A zero row stays zero."""
-    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
-    return rows / np.where(lengths > 0, lengths, 1)
 
 
 def spectral(grid: Matrix, count: int, seed: int) -> Matrix:
@@ -40,4 +35,5 @@ def boxed(grid: Matrix, boxes: Sequence[Box]) -> Matrix:
         return np.diff(np.clip(edges, low, high))
 
     weights = np.array([np.outer(covered(top, end), covered(left, right)) for left, top, right, end in boxes])
-    return np.tensordot(weights / weights.sum(axis=(1, 2), keepdims=True), unit(grid), 2)
+    weights = weights.reshape(len(boxes), -1)
+    return weights / weights.sum(axis=1, keepdims=True) @ unit(grid.reshape(-1, grid.shape[-1]))

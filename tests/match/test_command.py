@@ -122,6 +122,13 @@ def test_a_truth_that_the_search_misses_is_not_recovered(match, monkeypatch):
     assert_replays(result["record"])
 
 
+def test_ties_that_the_tolerance_makes_come_with_advice(match):
+    x = points(6) + 1e4
+    plain, zscored = match(x, x), match(x, x, "--zscore")
+    assert answer(plain)["gate"] == "tied" and "Use --zscore" in plain.stderr
+    assert answer(zscored)["gate"] == "deeper" and not zscored.stderr
+
+
 def test_the_truth_does_not_break_ties(match):
     results = [answer(match(np.eye(5), np.eye(5), "--seed", seed)) for seed in range(30)]
     assert all(result["optima"] == 120 and result["gap"] is None for result in results)

@@ -82,10 +82,21 @@ def test_a_bad_condition_names_its_cause(run, condition, top, cause):
     assert finished.returncode == 2 and cause in finished.stderr
 
 
+def test_stored_order_does_not_choose_among_tied_eigenvectors(run, capsule):
+    """Were both sides cut alike, identical tied fields would seem to agree perfectly."""
+    run("cut = { rank = 5 }", "seeds = [0, 1, 2]")
+    np.save("x.npy", np.load("y.npy"))
+    capsule("lock", ".")
+    results = json.loads(capsule("run", ".", "--json").stdout)
+    assert all(cell["truth_pearson"] < 0.99 for cell in results["cells"])
+    assert_replays(results["record"])
+
+
 def test_on_flickr8k_features_a_wrong_assignment_is_cheaper(capsule, shared_data):
     x, y = (shared_data / "flickr8k" / name for name in ("dinov2-small.npy", "mpnet.npy"))
     Path("study.toml").write_text(
-        f'name = "flickr"\nanalysis = "match"\nseeds = [0, 1, 2]\nx.a.features = "{x}"\ny.b.features = "{y}"\n'
+        f'name = "flickr"\nanalysis = "match"\nseeds = [0, 1, 2]\n'
+        f'x.a.features = "{x}"\ny.b.features = "{y}"\n'
         "[match]\nzscore = true\neffort = 0.01\n[match.conditions]\n"
         + "".join(f"items-{n} = {{ items = {n} }}\n" for n in (16, 24, 32, 48, 64, 96))
     )
@@ -100,6 +111,13 @@ def test_figures_keep_their_labels_as_text(capsule):
     assert capsule("plot", LADDERS).returncode == 0
     figure = Path("synthetic-ladders-ladders.svg").read_text()
     assert figure == plots.ladders(results)
+    widths = []
+    for row in range(2):
+        bar = ElementTree.fromstring(figure).find(f".//*[@id='recovery-{row}']/*")
+        widths.append(np.ptp([float(x) for x in re.findall(r"[ML] (\S+)", bar.get("d"))]))
+    correct = np.reshape([cell["correct"] for cell in results["cells"][:6]], (2, 3)).sum(axis=1)
+    assert widths[1] / widths[0] == pytest.approx(correct[1] / correct[0], abs=1e-4)
+    assert "tied; missed 3/3" in figure
     assert {cell["condition"] for cell in results["cells"]} <= {*ElementTree.fromstring(figure).itertext()}
     assert {"deeper*", "shallower"} <= {
         *re.findall(">([^<]*)</text>", plots.recovery_by_correlation(results))

@@ -75,7 +75,7 @@ def test_truncation_keeps_the_leading_principal_components():
     unit = x / np.linalg.norm(x, axis=1, keepdims=True)
     u, s, _ = np.linalg.svd(unit - unit.mean(axis=0), full_matrices=False)
     for rank in (2, 20):
-        basis = conditions.leading_basis(field, rank)
+        basis = conditions.leading_basis(field, rank, np.arange(25)[::-1])
         assert basis.shape == (25, min(rank, 6))
         expected = fields.euclidean((u * s)[:, :rank]).distances ** 2 / 2
         assert conditions.truncated(field, basis).distances == pytest.approx(expected, abs=1e-12)

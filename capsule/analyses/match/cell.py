@@ -20,6 +20,7 @@ from capsule.terminal import say
 
 MOST_ITEMS_WITH_EVERY_COST = 7
 SLOW_TO_SEARCH = 2000
+FAINT_SWAP = 1e-4  # Of what a typical swap does to the cost.
 # Null unless the cell is enumerated, or has a truth, or both.
 OPTIONAL_KEYS = (
     *("assignments", "best_costs", "optima", "gap", "truth_cost", "truth_pearson"),
@@ -71,7 +72,14 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
         x_field, y_field = fields.zscored(x_field), fields.zscored(y_field)
     a, b = x_field.distances, y_field.distances
     tolerance = fields.tolerance(a, b, unit_scale=settings.distance == "cosine" or settings.zscore)
-    problem = Problem(a, b, tolerance, *(shuffle(cell.seed, f"match/{side}", 0, n) for side in "xy"))
+    problem = Problem(a, b, tolerance, _shuffle(cell, "x", n), _shuffle(cell, "y", n))
+    if not (x_field.constant or y_field.constant) and (
+        tolerance > FAINT_SWAP * x_field.spread * y_field.spread / n
+    ):
+        say(
+            f"{cell.name}: the distances vary so little for their size that different costs may count as "
+            "tied. Use --zscore (zscore = true under [match])."
+        )
 
     answer, solved = (
         _enumerate(problem, truth) if enumerated else _search(problem, truth, settings, cell.seed)
@@ -95,6 +103,10 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
     return Outcome(values, x_witnesses | y_witnesses | solved.witnesses)
 
 
+def _shuffle(cell: Cell, side: Side, n: int) -> Assignment:
+    return shuffle(cell.seed, f"match/{side}", 0, n)
+
+
 def _field(
     manifest: Manifest, cell: Cell, side: Side, array: Array, rows: Assignment
 ) -> tuple[Field, dict[str, Array]]:
@@ -109,7 +121,8 @@ def _field(
             features = features[:, settings.kept_columns(condition, features.shape[1])]
         field = (fields.cosine if settings.distance == "cosine" else fields.euclidean)(features)
     if condition.rank:
-        basis = witnesses[f"basis-{side}"] = conditions.leading_basis(field, condition.rank)
+        order = _shuffle(cell, side, len(rows))
+        basis = witnesses[f"basis-{side}"] = conditions.leading_basis(field, condition.rank, order)
         field = conditions.truncated(field, basis)
     if condition.noise:
         normals = normal(cell.seed, f"match/noise/{side}", 0, math.comb(len(rows), 2))

@@ -30,7 +30,8 @@ def summarise(manifest: Manifest, cells: list[Json]) -> Json:
 
 def rungs(cells: list[Json]) -> dict[str, list[Json]]:
     """The cells that differ only in their seed, under a label that leaves out what all have in common."""
-    axes = [axis for axis in ("x", "y", "condition") if len({cell[axis] for cell in cells}) > 1] or ["x", "y"]
+    axes = [axis for axis in ("x", "y", "condition") if len({cell[axis] for cell in cells}) > 1]
+    axes = axes or [axis for axis in ("x", "y", "condition") if cells[0][axis]]
     groups = defaultdict(list)
     for cell in cells:
         groups[" + ".join(cell[axis] for axis in axes)].append(cell)
@@ -41,6 +42,16 @@ def gates_of(cells: list[Json]) -> str:
     """Such as "tied", or "deeper* 2, shallower 1"."""
     counts = Counter(UNPROVED if cell["proved"] is False else cell["gate"] or "-" for cell in cells)
     return ", ".join(gate if len(counts) == 1 else f"{gate} {count}" for gate, count in counts.items())
+
+
+def cheapest_shares(cells: list[Json]) -> list[float]:
+    """Not of a tie that the search missed: that state is the truth's neighbour, and so says nothing."""
+    told = [cell for cell in cells if cell["gate"] and not (cell["gate"] == "tied" and cell["search_missed"])]
+    return [cell["cheapest_correct"] / cell["n"] for cell in told]
+
+
+def missed_of(cells: list[Json]) -> str:
+    return f"{sum(cell['search_missed'] for cell in cells)}/{len(cells)}" if cells[0]["gate"] else "-"
 
 
 def _number(value: float | None, form: str = "#.4g") -> str:
@@ -56,9 +67,11 @@ def table(cells: list[Json]) -> Table:
     if all(cell["exhaustive"] and cell["condition"] is None for cell in cells):
         header = ["pairing", "correct", "truth rank", "best cost", "truth cost", "gap", "Pearson", "gate"]
         return Table(header, [_enumerated_row(cell) for cell in cells])
-    header = ["mean over seeds", "n", "correlation", "ranks", "shared", "recovery", "cheapest", "missed"]
+    groups = rungs(cells)
+    header = ["pairing" if len(groups) == len(cells) else "mean over seeds", "n", "correlation", "eff. ranks"]
+    header += ["shared", "recovery", "cheapest", "missed"]
     header += ["best cost", "truth cost", "gate"]
-    return Table(header, [[label, *_rung_row(group)] for label, group in rungs(cells).items()])
+    return Table(header, [[label, *_rung_row(group)] for label, group in groups.items()])
 
 
 def _enumerated_row(cell: Json) -> list[str]:
@@ -81,8 +94,9 @@ def _rung_row(cells: list[Json]) -> list[str]:
         _mean((cell["truth_pearson"] for cell in cells), ".3f"),
         "/".join(_mean((cell["diagnostics"][f"effective_rank_{s}"] for cell in cells), ".0f") for s in "xy"),
         _mean((cell["diagnostics"]["shared_directions"] for cell in cells), ".1f"),
-        *(_mean((cell[key] / n for cell in scored), ".1%") for key in ("correct", "cheapest_correct")),
-        f"{sum(cell['search_missed'] for cell in scored)}/{len(scored)}" if scored else "-",
+        _mean((cell["correct"] / n for cell in scored), ".1%"),
+        _mean(cheapest_shares(cells), ".1%"),
+        missed_of(cells),
         *(_mean((cell[key] for cell in cells), "#.4g") for key in ("best_cost", "truth_cost")),
         gates_of(cells),
     ]
@@ -102,6 +116,8 @@ def verdict(results: Json) -> str:
         "shallower": "a wrong assignment fits the distances better than the truth",
         "missed": "the blind search missed a cheaper assignment that is known",
     }
+    if any(cell["gate"] == "tied" and not cell["exhaustive"] for cell in cells):
+        findings["tied"] += "; after a search, a cheaper one may still exist"
     counts = Counter(gates_of([cell]) for cell in cells)
     counts["missed"] = sum(cell["search_missed"] for cell in cells)
     sentences = [f"{summary['verdict'].capitalize()}."]
