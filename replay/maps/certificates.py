@@ -1,5 +1,7 @@
 """The building blocks of a fit, as functions on arrays. Each checks a witness, and none searches."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from replay.maps.rows import Indices, Matrix, blocks
@@ -8,11 +10,18 @@ from replay.shapes import agree, require
 ASSIGNMENT_GAP = 1e-3
 CLUSTER_EXCESS = 1e-4
 BASIS_MARGIN = 1e-9
+NARROW_TILE, WIDE_TILE = (256, 1_280), (1_536, 2_048)
 
 
-def tile_edge(width: int) -> int:
-    """Products of narrow rows are cheap, so their tiles must stay in the cache for the passes that follow."""
-    return 384 if width <= 128 else 1_536
+def tiles(left: Matrix, right: Matrix) -> Iterator[tuple[slice, slice, Matrix]]:
+    """The product of `left` and `right` transposed, in parts. Each overwrites the one before."""
+    # Products of narrow rows are cheap, so their tiles must stay in the cache for the passes that follow.
+    height, length = NARROW_TILE if left.shape[1] <= 128 else WIDE_TILE
+    room = np.empty(min(height, len(left)) * min(length, len(right)), left.dtype)
+    for columns in blocks(len(right), length):
+        for rows in blocks(len(left), height):
+            a, d = left[rows], right[columns]
+            yield rows, columns, np.matmul(a, d.T, out=room[: len(a) * len(d)].reshape(len(a), len(d)))
 
 
 def polar(matrix: Matrix) -> Matrix:
@@ -54,9 +63,8 @@ def _price_bound(x: Matrix, y: Matrix, mapping: Matrix, prices: Matrix) -> float
     else:
         left[:, :width], right[:, :width] = x, y.astype(np.float32) @ mapping.T.astype(np.float32)
     best = np.full(count, -np.inf, np.float32)
-    for rows in blocks(count, 1_536):
-        for columns in blocks(count, tile_edge(width)):
-            np.maximum(best[rows], (right[columns] @ left[rows].T).max(axis=0), out=best[rows])
+    for _, rows, tile in tiles(right, left):
+        np.maximum(best[rows], tile.max(axis=0), out=best[rows])
     return float(best.sum(dtype=np.float64) + prices.sum(dtype=np.float64)) / count
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from replay.maps.certificates import tile_edge
-from replay.maps.rows import Indices, Matrix, blocks
+from replay.maps.certificates import tiles
+from replay.maps.rows import Indices, Matrix
 
 TIE = 1e-6
 CUTOFFS = (1, 5, 10)
@@ -35,7 +35,7 @@ class Tally:
 
     def __init__(self, queries: Rows, gallery: Rows, shift: float) -> None:
         self.queries, self.gallery, self.shift = queries, gallery, shift
-        self.bars = np.array([TIE + shift, -TIE + shift])[:, None, None]
+        self.bars = (TIE + shift, -TIE + shift)
         count = len(queries.vectors)
         self.best = np.full(count, -np.inf)  # The highest similarity in the query's class.
         self.whole = np.zeros((2, count), np.intp)  # Around the partner: the whole gallery,
@@ -46,47 +46,58 @@ class Tally:
     def count(self, tile: Matrix, rows: slice, columns: slice) -> None:
         queries = self.queries
         if queries.partner is not None:
-            above = tile > queries.partner[rows, None] + self.bars
-            self.whole[:, rows] += _total(above)
-            if (same := self.same_class(queries.partner_classes, rows, columns)) is not None:
-                self.within[:, rows] += _total(above & same)
+            same = self._same_class(queries.partner_classes, tile, rows, columns)
+            for kind, bar in enumerate(self.bars):
+                above = tile > queries.partner[rows, None] + bar
+                self.whole[kind, rows] += _total(above)
+                if same is not None:
+                    self.within[kind, rows] += _total(above & same)
         if queries.classes is not None:
-            above = tile > self.best[rows, None] + self.bars
-            if (same := self.same_class(queries.classes, rows, columns)) is not None:
+            same = self._same_class(queries.classes, tile, rows, columns)
+            if same is not None:
                 self.own[rows] += _total(same & (tile > self.best[rows, None] - TIE - self.shift))
-                above &= ~same
-            self.others[:, rows] += _total(above)
+            for kind, bar in enumerate(self.bars):
+                above = tile > self.best[rows, None] + bar
+                if above.any():  # Most tiles have nothing as near as the nearest of a class.
+                    self.others[kind, rows] += _total(above if same is None else above & ~same)
 
-    def same_class(self, classes: Indices | None, rows: slice, columns: slice) -> Matrix | None:
+    def _same_class(
+        self, classes: Indices | None, tile: Matrix, rows: slice, columns: slice
+    ) -> Matrix | None:
         """A tile's mask, or None if it would be all false, as most are once rows are in order of class."""
         if classes is None or self.gallery.classes is None:
             return None
         wanted, found = classes[rows], self.gallery.classes[columns]
-        apart = wanted.max() < found.min() or found.max() < wanted.min()
-        return None if apart else wanted[:, None] == found
+        if wanted.max() < found.min() or found.max() < wanted.min():
+            return None
+        return np.equal(wanted[:, None], found, out=np.empty_like(tile, bool))
 
 
 def _total(mask: Matrix) -> Matrix:
-    return mask.view(np.uint8).sum(axis=-1, dtype=np.uint16)  # Enough for a tile, and the fastest.
+    return mask.view(np.uint8).sum(axis=1, dtype=np.uint16)  # Enough for a tile, and the fastest.
 
 
 def take_tallies(first: Rows, second: Rows, shift: float, both: bool) -> list[Tally]:
     """The counts with `first` as the queries and, if `both`, also those with `second`."""
     forward, backward = Tally(first, second, shift), Tally(second, first, shift)
-    edge = tile_edge(first.vectors.shape[1])
-    for rows in blocks(len(first.vectors), edge):
-        for columns in blocks(len(second.vectors), edge):
-            if (same := forward.same_class(first.classes, rows, columns)) is not None:
-                own = np.where(same, first.vectors[rows] @ second.vectors[columns].T, -np.inf)
-                forward.best[rows] = np.maximum(forward.best[rows], own.max(axis=1))
-                backward.best[columns] = np.maximum(backward.best[columns], own.max(axis=0))
-    for rows in blocks(len(first.vectors), edge):
-        for columns in blocks(len(second.vectors), edge):
-            tile = first.vectors[rows] @ second.vectors[columns].T
-            forward.count(tile, rows, columns)
-            if both:
-                backward.count(tile.T, columns, rows)
+    if first.classes is not None and second.classes is not None:
+        first_members, second_members = _members(first.classes), _members(second.classes)
+        for name in first_members.keys() & second_members.keys():
+            i, j = first_members[name], second_members[name]
+            for rows, columns, tile in tiles(first.vectors[i], second.vectors[j]):
+                forward.best[i[rows]] = np.maximum(forward.best[i[rows]], tile.max(axis=1))
+                backward.best[j[columns]] = np.maximum(backward.best[j[columns]], tile.max(axis=0))
+    for rows, columns, tile in tiles(first.vectors, second.vectors):
+        forward.count(tile, rows, columns)
+        if both:
+            backward.count(tile.T, columns, rows)
     return [forward, backward] if both else [forward]
+
+
+def _members(classes: Indices) -> dict[int, Indices]:
+    order = np.argsort(classes)
+    names, starts = np.unique(classes[order], return_index=True)
+    return dict(zip(names.tolist(), np.split(order, starts[1:]), strict=True))
 
 
 def direction(folds: list[Tally]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tests.replay.forging import copy_record
+from tests.replay.mapping import write_records
 from tests.replay.writing import write_plain
 
 
@@ -14,3 +16,22 @@ def honest(tmp_path_factory):
 def record(honest, tmp_path):
     """A copy of the honest record, for a test to damage."""
     return copy_record(honest, tmp_path / "record")
+
+
+@pytest.fixture(scope="session")
+def map_records(tmp_path_factory):
+    """Honest `map` records by name. Tests only read them."""
+    return write_records(tmp_path_factory.mktemp("maps"))
+
+
+@pytest.fixture
+def map_record(map_records, tmp_path):
+    """A copy of the one that has every kind of witness, for a test to damage."""
+    return copy_record(map_records["search"], tmp_path / "record")
+
+
+@pytest.fixture(scope="module")
+def one_thread():
+    """On a busy machine, BLAS threads spend far longer waiting for one another than computing."""
+    with threadpool_limits(1):
+        yield
