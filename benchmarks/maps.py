@@ -28,6 +28,7 @@ from capsule.maps.settings import FitSettings
 from capsule.search import tabu
 
 PAPER, DEFAULT = FitSettings(method="paper"), FitSettings()
+DISTORTIONS = {"planted": 0.25, "distorted": 0.4}
 Result = TypeVar("Result")
 
 
@@ -39,8 +40,8 @@ def timed(function: Callable[..., Result], *arguments: Any, **options: Any) -> t
 def load(name: str, data: Path, seed: int = 0) -> tuple[Any, Any, split.Split]:
     if name == "large":
         x, y, _ = planted(80_000, clusters=80, latent=128, widths=(768, 768), decay=0.4)
-    elif name == "planted":
-        x, y, _ = planted(2_400)
+    elif name in DISTORTIONS:
+        x, y, _ = planted(2_400, distortion=DISTORTIONS[name])
     else:
         files = {"pbmc": ("rna", "atac"), "flickr8k": ("dinov2-small", "mpnet")}[name]
         x, y = (np.load(data / name / f"{file}.npy") for file in files)
@@ -137,7 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=["speed", "quality"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--inputs", nargs="+", choices=["pbmc", "flickr8k", "large", "planted"])
+    parser.add_argument("--inputs", nargs="+", choices=["pbmc", "flickr8k", "large", *DISTORTIONS])
     parser.add_argument("--samples", type=int, default=2)
     options = parser.parse_args()
     x, y, _ = planted(100)
@@ -147,8 +148,8 @@ def main() -> None:
         for name in options.inputs or ["pbmc", "flickr8k", "large"]:
             speed(name, options.data, options.samples)
     else:
-        for name in options.inputs or ["pbmc", "planted", "flickr8k"]:
-            quality(name, options.data, seeds=10 if name == "planted" else 5)
+        for name in options.inputs or ["pbmc", *DISTORTIONS, "flickr8k"]:
+            quality(name, options.data, seeds=10 if name in DISTORTIONS else 5)
 
 
 if __name__ == "__main__":

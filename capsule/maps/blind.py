@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from capsule.errors import InputError
 from capsule.maps.arrays import Array, Matrix, beside, compact, place
-from capsule.maps.linear import cross, mean_direction, polar, prepare, principal_axes, unit
+from capsule.maps.linear import (
+    SHORTEST_IMAGE,
+    check_spread,
+    cross,
+    mean_direction,
+    polar,
+    prepare,
+    principal_axes,
+    unit,
+)
 from capsule.maps.refine import Chain, Problem, opening, refine
 from capsule.maps.settings import FitSettings, Round
 from capsule.maps.split import Split
@@ -43,6 +52,8 @@ def pose(
     x: NDArray[Any], y: NDArray[Any], rows: Split, seed: int, device: str
 ) -> tuple[Problem, Matrix, Matrix]:
     """Take out and prepare the solver's rows. Returns their two means as well."""
+    check_spread(x[rows.x], "The fitted rows of x")
+    check_spread(y[rows.y], "The fitted rows of y")
     x_mean, y_mean = mean_direction(x[rows.x]), mean_direction(y[rows.y])
     problem = Problem(
         x=place(prepare(x[rows.x], x_mean), device),
@@ -126,7 +137,7 @@ class Subspace(NamedTuple):
 
 
 def _project(rows: Array, basis: Matrix | None) -> Array:
-    return rows if basis is None else unit(rows @ beside(basis, rows))
+    return rows if basis is None else unit(rows @ beside(basis, rows), SHORTEST_IMAGE)
 
 
 def _challenger_start(problem: Problem, settings: FitSettings, witnesses: Witnesses) -> Matrix:

@@ -12,7 +12,7 @@ from capsule.errors import InputError
 from capsule.maps import blind, scoring, split
 from capsule.maps.arrays import Indices, Matrix
 from capsule.maps.fitted import FittedMap
-from capsule.maps.linear import check_rows, check_spread
+from capsule.maps.linear import check_rows
 from capsule.maps.settings import FitSettings
 from capsule.study.mistakes import validated
 
@@ -64,8 +64,6 @@ class Rosetta(TransformerMixin, BaseEstimator):
         x, y = _rows(X, "X"), _rows(Y, "Y")
         rows = split.unpaired(len(x), len(y), _known(pairs, len(x), len(y)), seed)
         blind.check_sizes(len(rows.x), len(rows.y), settings)
-        check_spread(x, "X")
-        check_spread(y, "Y")
         problem, self.x_mean_, self.y_mean_ = blind.pose(x, y, rows, seed, devices.choose(device))
         fit = blind.fit(problem, settings)
         self.map_, self.objective_, self.n_features_in_ = fit.map, fit.objectives[fit.chosen], x.shape[1]

@@ -14,6 +14,8 @@ MOST_COLUMNS = 8_192
 # Rows shorter than these have no direction to speak of. They stay short, so rounding is never magnified.
 SHORTEST_ROW = 1e-6
 SHORTEST_IMAGE = 1e-2
+# Centring rows that are closer together than this magnifies rounding past what replay allows.
+LEAST_SPREAD = 3e-3
 
 
 def check_rows(rows: NDArray[Any], name: str, ids: Sequence[str] | None = None) -> None:
@@ -34,8 +36,13 @@ def check_rows(rows: NDArray[Any], name: str, ids: Sequence[str] | None = None) 
 
 
 def check_spread(rows: NDArray[Any], name: str) -> None:
-    if 1 - np.linalg.norm(mean_direction(rows)) < SHORTEST_ROW**2:
-        raise InputError(f"{name}: every row points the same way, so there is no geometry to align.")
+    mean = mean_direction(rows)
+    distances = [lengths(directions(rows[block]) - mean, 0) for block in _blocks(rows)]
+    if np.median(np.vstack(distances)) < LEAST_SPREAD:
+        raise InputError(
+            f"{name}: the rows point almost the same way, so there is no geometry to align. If they share a "
+            "large offset, subtract it first."
+        )
 
 
 def lengths(rows: Array, floor: float) -> Array:

@@ -56,7 +56,8 @@ def test_it_prints_every_seed_beside_its_controls(align):
     [
         (with_value(X, 7, 0), [], "row 7 is all zeros"),
         (with_value(X, 7, np.nan), [], "nan is not a finite number"),
-        (np.ones_like(X), [], "every row points the same way"),
+        (np.ones_like(X), [], "point almost the same way"),
+        (X + 1e5, [], "large offset"),
         (X, ["--clusters", 100], "fewer rows than clusters"),
         (X, ["--batch", 4], "cannot form 6 clusters"),
         (X, ["--holdout", 240], "0 left to fit"),
@@ -105,7 +106,8 @@ def test_sides_of_different_rows_with_ids_labels_and_pairs_then_apply(capsule):
     applied = capsule("apply", "record", "new.csv", "--top", 3, "--mapped", "mapped.npy")
     partners = list(csv.DictReader(applied.stdout.splitlines()))
     assert [row["rank"] for row in partners] == ["1", "2", "3"] * 20
-    assert sum(row["id"] == row["partner"] for row in partners) >= 15
+    class_of = dict(zip(names, CLASSES, strict=True))
+    assert np.mean([class_of[row["id"]] == class_of[row["partner"]] for row in partners]) > 0.9
     assert np.load("mapped.npy").shape == (20, 48)
 
     capsule(

@@ -82,7 +82,7 @@ def degenerate_inputs():
     yield "one-hot", np.eye(40), np.eye(40), {"holdout": 0, "labels": np.arange(40) // 3}
     yield "balanced signs", np.tile(signs, (8, 1)), np.repeat(signs, 8, axis=0), {"pairs": 2}
     yield "extreme scales", X[:80].astype(float) * 1e200, Y[:80].astype(float) * 1e-200, {"steps": 0}
-    yield "one odd row", np.vstack([np.ones((79, 3)), [[1, 2, 3]]]), Y[:80], {}
+    yield "a large offset", X[:30] + 100, Y[:30] + 100, {"holdout": 0}
     yield "unequal sides", X, Y[:100], {"paired": False, "batch": 33}
 
 
