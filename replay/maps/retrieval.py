@@ -100,6 +100,14 @@ def _members(classes: Indices) -> dict[int, Indices]:
     return dict(zip(names.tolist(), np.split(order, starts[1:]), strict=True))
 
 
+def forward_foscttm(queries: Rows, gallery: Rows, shift: float) -> float:
+    """FOSCTTM is linear in the counts, so their totals suffice, and those are quicker to take."""
+    totals, partner = np.zeros((2, 1)), np.asarray(queries.partner)[:, None]
+    for rows, _, tile in tiles(queries.vectors, gallery.vectors):
+        totals += [[np.count_nonzero(tile > partner[rows] + bar + shift)] for bar in (TIE, -TIE)]
+    return ranking(totals / len(partner), len(gallery.vectors))["foscttm"]
+
+
 def direction(folds: list[Tally]) -> dict[str, Any]:
     """The keys of a direction, over the queries of all these tallies."""
     queries, gallery = folds[0].queries, folds[0].gallery

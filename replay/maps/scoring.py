@@ -12,7 +12,7 @@ import numpy as np
 from replay.draws import shuffle, stream
 from replay.manifest import SIDES
 from replay.maps.certificates import cross, polar
-from replay.maps.retrieval import Rows, direction, ranking, take_tallies
+from replay.maps.retrieval import Rows, direction, forward_foscttm, ranking, take_tallies
 from replay.maps.rows import Indices, Matrix, Prepared, Split, matched_blocks, unit
 
 Measure = Callable[[float], Any]
@@ -49,7 +49,7 @@ class Scoring:
         return take
 
     def foscttm(self, views: Views, mapping: Matrix) -> Measure:
-        return lambda shift: _foscttm(*self._sides(views, mapping, None), shift)
+        return lambda shift: forward_foscttm(*self._sides(views, mapping, None), shift)
 
     def oracle(self) -> dict[str, Any] | None:
         if self.classes is None:
@@ -88,7 +88,7 @@ class Scoring:
         x, y = views[0][scored[:, 0]], views[1][scored[:, 1]]
 
         def take(mapping: Matrix, shift: float) -> float:
-            return _foscttm(*_rows(x, y, mapping, None, paired=True), shift)
+            return forward_foscttm(*_rows(x, y, mapping, None, paired=True), shift)
 
         for index in range(count):
             if index % 2:
@@ -125,10 +125,6 @@ def _rows(
     partner = np.einsum("ij,ij->i", mapped, y) if paired else None
     x_classes, y_classes = classes or (None, None)
     return Rows(mapped, x_classes, partner, y_classes), Rows(y, y_classes, partner, x_classes)
-
-
-def _foscttm(x: Rows, y: Rows, shift: float) -> float:
-    return direction(take_tallies(x, y, shift, both=False))["foscttm"]
 
 
 def _normal(seed: int, index: int, count: int) -> Matrix:

@@ -12,7 +12,7 @@ import pytest
 from replay.errors import Disagreement
 from replay.maps import certificates, summarise
 from replay.maps.agreement import BAND, Agreement
-from replay.maps.retrieval import TIE, Rows, direction, take_tallies
+from replay.maps.retrieval import TIE, Rows, direction, forward_foscttm, take_tallies
 from replay.maps.space import batch_indices
 from tests.replay.forging import copy_record, write_sums
 from tests.replay.mapping import COMMANDS, ROOT, run_python
@@ -54,6 +54,16 @@ def test_a_batch_is_the_sorted_start_of_a_shuffle():
         assert batch_indices(words, size).tolist() == sorted(np.argsort(words, kind="stable")[:size])
 
 
+@pytest.mark.parametrize("smallest", [0.5, 2e-3, 1e-5, 1e-6, 0])
+@pytest.mark.parametrize("scale", [1, 1e-5, 1e-17])
+def test_the_polar_factor_at_any_condition(smallest, scale):
+    random = np.random.default_rng(0)
+    left, right = (np.linalg.qr(random.normal(size=(rows, 6)))[0] for rows in (6, 9))
+    values = scale * np.linspace(1, smallest, 6)
+    expected = left * (values / np.hypot(values, 1e-6 * max(scale, 1e-4 / scale))) @ right.T
+    assert certificates.polar(left * values @ right.T) == pytest.approx(expected, abs=1e-9)
+
+
 def test_a_matching_passes_exactly_if_no_swap_helps():
     random, seen = np.random.default_rng(0), set()
     for _ in range(300):
@@ -92,7 +102,9 @@ def test_only_the_edge_of_a_tie_is_borderline(lead, possible):
     gallery = Rows(np.array([[0.0], [lead]]), None, None, None)
 
     def measure(shift):
-        return direction(take_tallies(query, gallery, shift, both=False))["foscttm"]
+        foscttm = forward_foscttm(query, gallery, shift)
+        assert foscttm == direction(take_tallies(query, gallery, shift, both=False))["foscttm"]
+        return foscttm
 
     for reported in (0, 0.5, 1):
         agreement = Agreement("here")
