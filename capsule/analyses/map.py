@@ -16,7 +16,7 @@ from capsule.maps.scoring import Gallery
 from capsule.maps.split import Split
 from capsule.study.items import Array, Items
 from capsule.study.manifest import SIDES, Cell, Manifest, Side
-from capsule.terminal import stages
+from capsule.terminal import say, stages
 
 __all__ = ["USES_GPU", "changes", "check_items", "check_view", "run_cell", "summarise", "table", "verdict"]
 
@@ -26,14 +26,14 @@ TRUTH_KEYS = (
 )  # fmt: skip
 
 
-def _split(manifest: Manifest, items: Items, seed: int) -> Split:
+def _split(manifest: Manifest, items: Items, seed: int, arrays: tuple[Array, Array] | None = None) -> Split:
     counts, pairs = (len(items.ids("x")), len(items.ids("y"))), manifest.map.pairs
     known = _known_pairs(items) if isinstance(pairs, str) else splits.NO_PAIRS
     if not manifest.paired:
         return splits.unpaired(*counts, known, seed)
     truth = np.column_stack(items.partners())
     return splits.paired(
-        *counts, truth, known if isinstance(pairs, str) else pairs, manifest.map.holdout, seed
+        *counts, truth, known if isinstance(pairs, str) else pairs, manifest.map.holdout, seed, arrays
     )
 
 
@@ -57,7 +57,12 @@ def check_view(manifest: Manifest, items: Items, side: Side, name: str, array: A
 
 
 def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, device: Device) -> Outcome:
-    settings, split, report = manifest.map, _split(manifest, items, cell.seed), stages(cell.name)
+    settings, split, report = manifest.map, _split(manifest, items, cell.seed, (x, y)), stages(cell.name)
+    if manifest.paired:
+        taking_part = len(split.training) + (0 if split.overlapping else len(split.scored))
+        if copies := len(items.partners()[0]) - taking_part:
+            say(f"{cell.name}: {copies:,} pairs only repeat others, so they take no part.")
+    blind.check_sizes(len(split.x), len(split.y), settings)
     problem, x_mean, y_mean = blind.pose(x, y, split, cell.seed, device)
     fit = blind.fit(problem, settings, report)
 

@@ -5,13 +5,14 @@ from statistics import mean, stdev
 
 from capsule.analyses import Json, Table
 
+FAR_FROM_CHANCE = 0.25  # It chooses a sentence, never a verdict.
 DIRECTIONS = {"x_to_y": "x>y", "y_to_x": "y>x"}
 VERDICTS = {
     "both work": "The blind map beats its controls, and so does the paired map: these two spaces can "
     "be aligned {how}.",
     "only paired works": "Pairs give a useful map, but the blind fit has not recovered it.",
-    "neither works": "Even the paired map does not beat the shuffled and random maps. The rows may not "
-    "correspond, or the features may not suit the task. This says nothing against the blind solver.",
+    "neither works": "Even the paired map does not beat the shuffled and random maps. {doubt} This says "
+    "nothing against the blind solver.",
     "investigate": "The controls disagree with the blind fit, or with each other from seed to seed. Check "
     "the pairing, and score on more rows.",
 }
@@ -86,9 +87,15 @@ def verdict(results: Json) -> str:
 def _finding(pairing: Json, cells: list[Json]) -> str:
     known, scored = cells[0]["rows"]["known"], cells[0]["rows"]["scored"]
     how = f"from {known:,} known pairs" if known else "without pairs"
-    sentences = [f"{pairing['verdict'].capitalize()}.", VERDICTS[pairing["verdict"]].format(how=how)]
-    if cells[0]["threshold"] <= 0:
-        sentences[1] = f"But {scored} scored pairs are too few for any map to beat luck: score on more."
+    doubt = "The rows may not correspond, or the features may not suit the task."
+    if mean(cell["paired_foscttm"] for cell in cells) < FAR_FROM_CHANCE:
+        doubt = "It is far from chance, but with so few pairs, clusters or columns, so is luck."
+    sentences = [
+        f"{pairing['verdict'].capitalize()}.",
+        VERDICTS[pairing["verdict"]].format(how=how, doubt=doubt),
+    ]
+    if all(cell["threshold"] <= 0 for cell in cells):
+        sentences[1] = f"But on {scored} scored pairs no map could beat luck: score on more."
     if pairing["verdict"] == "only paired works" and pairing["standing"] == "partial":
         beats = sum(cell["standing"] == "beats" for cell in cells)
         sentences.append(
@@ -96,10 +103,10 @@ def _finding(pairing: Json, cells: list[Json]) -> str:
             if beats
             else "Its gain is partial, and a wrong matching of clusters can gain as much by luck."
         )
+    luck = min(cell["threshold"] for cell in cells)
     sentences.append(
         f"FOSCTTM on {scored:,} pairs: blind {_spread(cells, 'foscttm')}, paired "
-        f"{_spread(cells, 'paired_foscttm')}; luck reaches {min(cell['threshold'] for cell in cells):.3f}, "
-        "and chance is 0.5."
+        f"{_spread(cells, 'paired_foscttm')}; luck reaches {max(0, luck):.3f}, and chance is 0.5."
     )
     return "\n".join([" ".join(sentences), *(_gate(cells) if pairing["verdict"] != "neither works" else [])])
 
@@ -114,13 +121,12 @@ def _gate(cells: list[Json]) -> list[str]:
     for state in Counter(cell["gate"]["state"] for cell in cells):
         seeds = [cell for cell in cells if cell["gate"]["state"] == state]
         figures = "; ".join(
-            f"seed {cell['seed']}: {cell['gate']['objective']:.4f} against {_objective(cell):.4f}, "
-            f"at FOSCTTM {cell['gate']['foscttm']:.3f}"
+            f"seed {cell['seed']}: {cell['gate']['objective']:.4f} against {_objective(cell):.4f}"
             for cell in seeds
         )
         line = f"Gate: {state} ({figures}). {GATES[state]}"
         if state != "deeper" and any(cell["standing"] != "beats" for cell in seeds):
-            line += " So a longer search would not help: by this objective, the data cannot decide."
+            line += " No better optimum was found near the truth: by this objective, the data cannot decide."
         lines.append(line)
     return lines
 

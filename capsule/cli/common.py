@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,6 +22,18 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on s
 DeviceOption = Annotated[Request, typer.Option(help="cuda is an error if no GPU can be seen.")]
 
 
+def _headline(cells: list[dict[str, Any]]) -> dict[str, Any]:
+    """What scripts read at the top level: the only cell, or a map's means over its seeds."""
+    if len(cells) == 1:
+        return cells[0]
+    if len({(cell["x"], cell["y"]) for cell in cells}) > 1 or not all("foscttm" in cell for cell in cells):
+        return {}
+    return {
+        key: None if cells[0][key] is None else sum(cell[key] for cell in cells) / len(cells)
+        for key in ("foscttm", "paired_foscttm")
+    }
+
+
 def run_and_print(study: Study, out: Path | None, device: Request, *, as_json: bool) -> None:
     from capsule import analyses
     from capsule.record.display import describe
@@ -35,8 +47,7 @@ def run_and_print(study: Study, out: Path | None, device: Request, *, as_json: b
     reference = find_reference(manifest.name)
     record, digest, results = run(study, out or fresh_path(manifest.name), device)
     if as_json:
-        only_cell = results["cells"][0] if len(results["cells"]) == 1 else {}
-        print(json.dumps({**only_cell, **results, "record": str(record), "digest": digest}))
+        print(json.dumps({**_headline(results["cells"]), **results, "record": str(record), "digest": digest}))
     else:
         notes = [compare(record, reference, analysis)] if reference else []
         shown = record.relative_to(Path.cwd()) if record.is_relative_to(Path.cwd()) else record

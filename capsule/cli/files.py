@@ -37,7 +37,7 @@ def study_of_files(x: str, y: str, kind: str, *, by_row: bool, **settings: Any) 
         path, key = split_key(argument)
         # Absolute, so that the record keeps only the file's own name.
         data[side] = {side: {kind: str(expanded(path).absolute()), "key": key}}
-    return pin_study(validated(Manifest, data, f"capsule {settings['analysis']}"), Path.cwd())
+    return pin_study(validated(Manifest, data, "The options"), Path.cwd())
 
 
 def match(

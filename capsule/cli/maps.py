@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def _number(text: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="N", help=text)
+    return typer.Option(metavar="N", min=0, help=text)
 
 
 def align(
@@ -55,6 +55,8 @@ def align(
     as_json: AsJson = False,
 ) -> None:
     """Fit a map from one file's space to the other's without pairs, and score it beside its controls."""
+    if pairs and pairs.startswith("-") and pairs[1:].isdecimal():
+        raise InputError(f"--pairs is a count or a file, and {pairs} is neither.")
     if pairs is not None and not pairs.isdecimal():
         pairs = str(expanded(pairs).absolute())
     settings = {
@@ -105,6 +107,8 @@ def apply(
     from capsule.maps.retrieval import nearest
     from capsule.record.maps import MapRecord
 
+    if out and mapped and out.resolve() == mapped.resolve():
+        raise InputError("--out and --mapped name the same file. Choose two.")
     for path in filter(None, (out, mapped)):
         if path.exists():
             raise InputError(f"{path} already exists. Remove it, or choose another name.")
@@ -116,10 +120,10 @@ def apply(
     images = fitted.map.embed(queries.values, side, rows)
     found = nearest(images, fitted.map.embed(partners.values, other, gallery or str(record)), top)
 
-    partner_ids, text = _ids(partners), io.StringIO()
+    partner_ids, text = partners.names(), io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["id", "rank", "partner", "similarity"])
-    for name, best, similarities in zip(_ids(queries), *found, strict=True):
+    for name, best, similarities in zip(queries.names(), *found, strict=True):
         for rank, (row, similarity) in enumerate(zip(best, similarities, strict=True), start=1):
             writer.writerow(
                 [spreadsheet_text(name), rank, spreadsheet_text(partner_ids[row]), f"{similarity:.6f}"]
@@ -142,7 +146,3 @@ def _read(argument: str) -> Embeddings:
     table = read_embeddings(read_file(expanded(path)), str(path), key)
     check_rows(table.values, str(path), table.ids)
     return table
-
-
-def _ids(table: Embeddings) -> list[str]:
-    return table.ids or table.row_numbers or [str(row) for row in range(len(table.values))]

@@ -40,6 +40,10 @@ class Embeddings:
     ids: list[str] | None
     row_numbers: list[str] | None = None
 
+    def names(self) -> list[str]:
+        """What to call each row."""
+        return self.ids or self.row_numbers or [str(row) for row in range(len(self.values))]
+
 
 def split_key(argument: str) -> tuple[Path, str | None]:
     """Split `cells.h5ad:X_pca`. A file that exists under the whole name is taken as it is."""

@@ -42,7 +42,8 @@ def check_sizes(x_rows: int, y_rows: int, settings: FitSettings) -> None:
     if min(x_rows, y_rows) < settings.clusters:
         raise InputError(
             f"There are fewer rows than clusters: the fit gets {x_rows:,} rows of x and {y_rows:,} of y, "
-            f"for {settings.clusters} clusters. Give more rows, or ask for fewer clusters."
+            f"for {settings.clusters} clusters. Known, held-out and repeated pairs are not among them. "
+            "Give more rows, or ask for fewer clusters."
         )
     if settings.batch < settings.clusters:
         raise InputError(f"A batch of {settings.batch} rows cannot form {settings.clusters} clusters.")

@@ -1,11 +1,11 @@
 """The blind fit, in scikit-learn's manner."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
 from capsule import device as devices
 from capsule.errors import InputError
@@ -19,7 +19,7 @@ from capsule.study.mistakes import validated
 _DEFAULT = FitSettings()
 
 
-class Rosetta(TransformerMixin, BaseEstimator):
+class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learn a semi-orthogonal map from the space of X to that of Y, from rows that are not paired.
 
     The parameters are those of `capsule align`, and `docs/align.md` describes them. After `fit`, `map_` is
@@ -36,7 +36,7 @@ class Rosetta(TransformerMixin, BaseEstimator):
         steps: int = _DEFAULT.steps,
         effort: int = _DEFAULT.effort,
         search: dict[str, Any] | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
         device: devices.Request = "auto",
     ) -> None:
         self.method = method
@@ -49,57 +49,71 @@ class Rosetta(TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.device = device
 
-    def fit(self, X: ArrayLike, Y: ArrayLike, pairs: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, pairs: ArrayLike | None = None) -> Self:
         """The sides may differ in rows and in width. `pairs` lists any known (row of X, row of Y)."""
         given = {
             key: value.item() if isinstance(value, np.generic) else value
             for key, value in self.get_params().items()
         }
         seed, device = given.pop("random_state"), given.pop("device")
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = int(check_random_state(seed).randint(2**31))
         if not isinstance(seed, int) or not 0 <= seed < 2**63:
             raise InputError(f"random_state must be an integer from 0 to 2^63 - 1, not {seed!r}.")
         if device not in ("auto", "cpu", "cuda"):
             raise InputError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
         settings = validated(FitSettings, given | {"search": self.search or {}}, "Rosetta")
-        x, y = _rows(X, "X"), _rows(Y, "Y")
-        rows = split.unpaired(len(x), len(y), _known(pairs, len(x), len(y)), seed)
+        sides = _rows(X, "X"), _rows(y, "Y")
+        counts = len(sides[0]), len(sides[1])
+        rows = split.unpaired(*counts, _known(pairs, *counts), seed)
         blind.check_sizes(len(rows.x), len(rows.y), settings)
-        problem, self.x_mean_, self.y_mean_ = blind.pose(x, y, rows, seed, devices.choose(device))
+        problem, self.x_mean_, self.y_mean_ = blind.pose(*sides, rows, seed, devices.choose(device))
         fit = blind.fit(problem, settings)
-        self.map_, self.objective_, self.n_features_in_ = fit.map, fit.objectives[fit.chosen], x.shape[1]
+        self.map_, self.objective_ = fit.map, fit.objectives[fit.chosen]
+        self._n_features_out = fit.map.shape[1]
+        # scikit-learn remembers one side's column names, so Y's need an estimator of their own.
+        self._y_columns = BaseEstimator()
+        validate_data(self, X, skip_check_array=True)
+        validate_data(self._y_columns, y, skip_check_array=True)
         return self
 
-    def _fitted(self) -> FittedMap:
+    def _embed(self, given: ArrayLike, side: Literal["x", "y"]) -> Matrix:
         check_is_fitted(self)
-        return FittedMap(self.map_, self.x_mean_, self.y_mean_)
+        name = side.upper()
+        rows = FittedMap(self.map_, self.x_mean_, self.y_mean_).embed(_rows(given, name), side, name)
+        validate_data(self if side == "x" else self._y_columns, given, reset=False, skip_check_array=True)
+        return rows
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Rows of X in Y's space, at unit length. Compare them with `transform_y(Y)` by dot products."""
-        return self._fitted().embed(_rows(X, "X"), "x", "X")
+        return self._embed(X, "x")
 
     def transform_y(self, Y: ArrayLike) -> Matrix:
         """Rows of Y, centred and at unit length."""
-        return self._fitted().embed(_rows(Y, "Y"), "y", "Y")
+        return self._embed(Y, "y")
 
-    def score(self, X: ArrayLike, Y: ArrayLike) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """1 - FOSCTTM, for rows that are paired in order. 1 is perfect and 0.5 is chance."""
-        x, y = self.transform(X), self.transform_y(Y)
-        if len(x) != len(y) or len(x) < 2:
-            raise InputError(f"Scoring needs two or more pairs, but X has {len(x):,} rows and Y {len(y):,}.")
-        return 1 - scoring.foscttm(x, y)
+        a, b = self._embed(X, "x"), self._embed(y, "y")
+        if len(a) != len(b) or len(a) < 2:
+            raise InputError(f"Scoring needs two or more pairs, but X has {len(a):,} rows and Y {len(b):,}.")
+        return 1 - scoring.foscttm(a, b)
 
 
 def _rows(given: ArrayLike, name: str) -> NDArray[Any]:
     try:
         rows = check_array(given, dtype=[np.float64, np.float32], input_name=name)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name}: {str(error).splitlines()[0]}") from error
+        raise InputError(f"{name}: {str(error).splitlines()[0].rstrip(':.')}.") from error
     check_rows(rows, name)
     return rows
 
 
 def _known(pairs: ArrayLike | None, x_count: int, y_count: int) -> Indices:
-    known = np.asarray([] if pairs is None else pairs)
+    try:
+        known = np.asarray([] if pairs is None else pairs)
+    except ValueError:
+        raise InputError("Each of the pairs must be one row of X and one of Y.") from None
     if not known.size:
         return split.NO_PAIRS
     if known.ndim != 2 or known.shape[1] != 2 or known.dtype.kind not in "iu":

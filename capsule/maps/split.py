@@ -1,8 +1,10 @@
 """Which rows a solver sees, and which are scored. Pairs are arrays of (row of x, row of y)."""
 
-from typing import Literal, NamedTuple
+from hashlib import sha256
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capsule.draws import shuffle
 from capsule.errors import InputError
@@ -37,17 +39,26 @@ def paired(
     known: Indices | int,
     holdout: int | Literal["fifth"],
     seed: int,
+    arrays: tuple[NDArray[Any], NDArray[Any]] | None = None,
 ) -> Split:
-    """Hold out some true pairs, and give the solver disjoint halves of the rest."""
+    """Hold out some true pairs, and give the solver disjoint halves of the rest.
+
+    Given the two `arrays`, a pair that repeats another takes no part: it could be scored on its own copy.
+    """
     pairs = truth if isinstance(known, int) else truth[~np.isin(truth[:, 0], known[:, 0])]
     pairs = pairs[shuffle(seed, "map/split", 0, len(pairs))]
+    count = len(pairs)
+    if arrays:
+        pairs = _without_copies(pairs, NO_PAIRS if isinstance(known, int) else known, *arrays)
+    copies = count - len(pairs)
     if isinstance(known, int):
         known, pairs = pairs[:known], pairs[known:]
     held = len(pairs) // 5 if holdout == "fifth" else holdout
     fit, scored = pairs[held:], pairs if holdout == 0 else pairs[:held]
     if len(scored) < FEWEST_SCORED or len(fit) < FEWEST_FIT:
         raise InputError(
-            f"Of {len(truth):,} true pairs, {len(known):,} would be known, {len(scored):,} scored and "
+            f"Of {len(truth):,} true pairs, {f'{copies:,} only repeat others, ' if copies else ''}"
+            f"{len(known):,} would be known, {len(scored):,} scored and "
             f"{len(fit):,} left to fit. At least {FEWEST_SCORED} must be scored and {FEWEST_FIT} left. "
             "Give more rows, or change the holdout; 0 scores on all rows."
         )
@@ -55,6 +66,14 @@ def paired(
     halves = np.column_stack([fit[:half, 0], fit[half : 2 * half, 1]])
     x, y = _solver_rows((x_count, y_count), truth, halves, seed)
     return Split(x, y, known, fit, scored, overlapping=holdout == 0)
+
+
+def _without_copies(pairs: Indices, known: Indices, x: NDArray[Any], y: NDArray[Any]) -> Indices:
+    first: dict[bytes, int] = {}
+    for place, (x_row, y_row) in enumerate(np.vstack([known, pairs]).tolist(), start=-len(known)):
+        # Adding zero gives -0.0 the bytes of 0.0.
+        first.setdefault(sha256((x[x_row] + 0).tobytes() + (y[y_row] + 0).tobytes()).digest(), place)
+    return pairs[[place for place in first.values() if place >= 0]]
 
 
 def _solver_rows(counts: tuple[int, int], hidden: Indices, shown: Indices, seed: int) -> list[Indices]:

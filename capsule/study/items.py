@@ -143,7 +143,7 @@ def _ids_from_files(
                 f"The ids of {x_file} and {y_file} are numbers that differ by one, as when one file counts "
                 "from 0 and the other from 1. Renumber one, or pass --by-row if the rows are in one order."
             )
-    x_ids, y_ids = (table.ids or [str(row) for row in range(len(table.values))] for table in (x, y))
+    x_ids, y_ids = (table.names() for table in (x, y))
     if not manifest.paired:
         return {"x": x_ids, "y": y_ids}
     if x.ids and y.ids and manifest.items.pair_by == "id":

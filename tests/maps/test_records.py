@@ -53,6 +53,14 @@ def test_independent_noise_gives_neither_works(study, holdout, width):
     assert results["summary"]["verdict"] == "neither works"
 
 
+@pytest.mark.parametrize("settings", [{}, {"holdout": 0}, {"pairs": 3, "method": "paper"}])
+def test_repeated_noise_is_not_scored_on_its_own_copies(study, settings):
+    x, y = np.repeat(np.random.default_rng(0).normal(size=(2, 60, 64)), 5, axis=1)
+    results = study(x, y, nulls=19, **settings)
+    assert results["summary"]["verdict"] == "neither works" and results["rows"]["scored"] <= 60
+    assert_replays(results["record"])
+
+
 def test_the_gate_tells_a_failed_search_from_data_that_cannot_decide(study):
     x, y, _ = planted(600, clusters=20, distortion=0.1)
     weak = study(x, y, method="paper", clusters=2, restarts=1)
@@ -61,6 +69,7 @@ def test_the_gate_tells_a_failed_search_from_data_that_cannot_decide(study):
     angles = np.random.default_rng(0).permutation(600) * 2 * np.pi / 600
     ring = np.column_stack([np.cos(angles), np.sin(angles)])
     undecided = study(ring, ring, seeds=[0, 1, 2], holdout=0)
+    assert all(cell["paired_foscttm"] < 0.01 for cell in undecided["cells"])
     assert undecided["summary"]["verdict"] != "both work"
     assert all(cell["gate"]["state"] != "deeper" for cell in undecided["cells"])
 
@@ -73,9 +82,10 @@ def test_known_pairs_rescue_a_weak_search(study):
 
 def degenerate_inputs():
     random = np.random.default_rng(0)
-    few = random.integers(3, size=80)
+    few = random.integers(3, size=(2, 80))
     signs = np.vstack([np.eye(4), -np.eye(4)])
-    yield "repeated rows", X[few], Y[few], {}
+    yield "repeated rows", X[few[0]], Y[:80], {}
+    yield "repeated pairs", X[few[0] * 3 + few[1]], Y[few[0] * 3 + few[1]], {"holdout": 0, "clusters": 2}
     yield "rank two", X[:80, :2] @ random.normal(size=(2, 30)), Y[:80], {"holdout": 0}
     yield "wider than tall", random.normal(size=(40, 90)), random.normal(size=(40, 70)), {"batch": 8}
     yield "one column", X[:80, :1], Y[:80], {}
