@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -78,7 +79,7 @@ def test_bad_input_is_refused_with_its_cause(align, x, options, message):
     ("option", "rows", "more", "message"),
     [
         ("--labels", [["a"], ["b"]], [], "2 labels for 240 rows"),
-        ("--labels", [["a"]] * 240, ["--unpaired"], "second file of labels"),
+        ("--labels", [["a"], ["b"]] * 120, ["--unpaired"], "second file of labels"),
         ("--pairs", [[0, 1]], [], "the truth pairs rows of one id"),
         ("--pairs", [[0, 999]], ["--unpaired"], "y has no row '999'"),
         ("--pairs", [[0, 1], [0, 2]], ["--unpaired"], "row 0 of x is in two pairs"),
@@ -161,7 +162,7 @@ def test_the_estimator_names_what_is_wrong():
         (Rosetta(), X[:10], None, "fewer rows than clusters"),
         (Rosetta(), X, [(0, 240)], "not there"),
         (Rosetta(method="best"), X, None, "method"),
-        (Rosetta(random_state=None), X, None, "random_state"),
+        (Rosetta(random_state=-1), X, None, "random_state"),
     ]:
         with pytest.raises(InputError, match=message):
             model.fit(x, Y, pairs)
@@ -180,3 +181,22 @@ def test_the_manual_shows_the_reference_record_and_an_example_that_works(capsys)
     assert describe("", results, map_analysis, []) in manual
     exec(manual.partition("```python")[2].partition("```")[0], {})
     assert float(capsys.readouterr().out) > 0.9
+
+
+def test_the_estimator_minds_the_names_of_columns():
+    x, y = (pd.DataFrame(side).add_prefix("c") for side in (X, Y))
+    model = Rosetta(random_state=None, **QUICK).set_output(transform="pandas").fit(x, y=y)
+    assert model.transform(x).shape == y.shape and 0 <= model.score(x, y) <= 1
+    for sides in ((x.iloc[:, ::-1], y), (x, y.iloc[:, ::-1])):
+        with pytest.raises(ValueError, match="same order"):
+            model.score(*sides)
+
+
+def test_rows_keep_their_files_numbers_and_seeds_are_averaged(capsule):
+    for name, side in (("x.csv", X), ("y.csv", Y)):
+        pd.DataFrame(side, index=range(1, len(side) + 1)).add_prefix("V").to_csv(name)
+    results = json.loads(capsule("align", "x.csv", "y.csv", *SMALL, "--seeds", 2, "--json").stdout)
+    assert results["foscttm"] == pytest.approx(np.mean([cell["foscttm"] for cell in results["cells"]]))
+    partners = capsule("apply", results["record"], "x.csv").stdout
+    assert partners == capsule("apply", results["record"], "x.csv", "--gallery", "y.csv").stdout
+    assert partners.splitlines()[1].startswith("1,1,")
