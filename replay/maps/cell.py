@@ -36,7 +36,7 @@ class CellCheck:
         self.stored = [record.features("x", cell.x), record.features("y", cell.y)]
         for side, name, view in zip(SIDES, (cell.x, cell.y), self.stored, strict=True):
             check_view(view, f"features/{side}/{name}.npy")
-        self.split = split = split_rows(record.items, self.settings, self.paired, cell.seed)
+        self.split = split = split_rows(self.stored, record.items, self.settings, self.paired, cell.seed)
         n, m = map(len, split.solver)
         self.expected: dict[str, Any] = {
             "rows": {"x": n, "y": m, "known": len(split.known), "scored": len(split.scored)}

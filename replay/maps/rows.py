@@ -17,6 +17,7 @@ Indices = NDArray[np.intp]
 
 MOST_COLUMNS = 8_192
 ROW_FLOOR = 1e-6
+SIEVE_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Split:
     scored: Indices
 
 
-def split_rows(items: dict[str, Any], settings: dict[str, Any], paired: bool, seed: int) -> Split:
+def split_rows(
+    stored: list[Matrix], items: dict[str, Any], settings: dict[str, Any], paired: bool, seed: int
+) -> Split:
     ids = [items[side]["id"] for side in SIDES]
     listed = type(settings["pairs"]) is str
     fit = scored = np.empty((0, 2), np.intp)
@@ -42,6 +45,7 @@ def split_rows(items: dict[str, Any], settings: dict[str, Any], paired: bool, se
         pairs = np.array(shared, np.intp).reshape(-1, 2)
         pairs = _shuffled(pairs[free[0][pairs[:, 0]]], seed, "map/split")
         free[0][pairs[:, 0]] = free[1][pairs[:, 1]] = False
+        pairs = pairs[~repeats(stored, np.concatenate([known, pairs]))[len(known) :]]
         if not listed:
             known, pairs = pairs[: settings["pairs"]], pairs[settings["pairs"] :]
         held = len(pairs) // 5 if settings["holdout"] == "fifth" else settings["holdout"]
@@ -54,6 +58,28 @@ def split_rows(items: dict[str, Any], settings: dict[str, Any], paired: bool, se
         _shuffled(np.flatnonzero(mask), seed, f"map/{side}") for side, mask in zip(SIDES, free, strict=True)
     )
     return Split((x, y), known, np.concatenate([fit, known]), scored)
+
+
+def repeats(stored: list[Matrix], pairs: Indices) -> NDArray[np.bool_]:
+    """Whether both rows of each pair equal those of an earlier one."""
+    # A few columns tell most pairs apart, so whole rows are read only where those collide.
+    sieved = _first_equal([view[:, :SIEVE_COLUMNS] for view in stored], pairs)
+    suspects = np.flatnonzero(np.bincount(sieved)[sieved] > 1)
+    repeated = np.zeros(len(pairs), bool)
+    repeated[suspects] = _first_equal(stored, pairs[suspects]) != np.arange(len(suspects))
+    return repeated
+
+
+def _first_equal(stored: list[Matrix], pairs: Indices) -> Indices:
+    """For each pair, the place of the first one with the same values."""
+    places: dict[bytes, int] = {}
+    first = np.empty(len(pairs), np.intp)
+    for block in blocks(len(pairs), 256):
+        # Adding zero turns -0.0 into 0.0, so that equal values have equal bytes.
+        x, y = (view[rows] + 0.0 for view, rows in zip(stored, pairs[block].T, strict=True))
+        for place, (a, d) in enumerate(zip(x, y, strict=True), block.start):
+            first[place] = places.setdefault(a.tobytes() + d.tobytes(), place)
+    return first
 
 
 def _shuffled(entries: Indices, seed: int, purpose: str) -> Indices:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from replay.draws import shuffle, stream
+from replay.draws import normal, shuffle
 from replay.manifest import SIDES
 from replay.maps.certificates import cross, polar
 from replay.maps.retrieval import Rows, direction, forward_foscttm, ranking, take_tallies
@@ -92,7 +92,9 @@ class Scoring:
 
         for index in range(count):
             if index % 2:
-                matrix = _normal(self.seed, index, a.shape[1] * d.shape[1]).reshape(-1, d.shape[1])
+                matrix = normal(a.shape[1] * d.shape[1], self.seed, "map/random", index).reshape(
+                    -1, d.shape[1]
+                )
             else:
                 order = shuffle(len(pairs), self.seed, "map/shuffled", index)
                 partners = np.empty_like(order)
@@ -125,8 +127,3 @@ def _rows(
     partner = np.einsum("ij,ij->i", mapped, y) if paired else None
     x_classes, y_classes = classes or (None, None)
     return Rows(mapped, x_classes, partner, y_classes), Rows(y, y_classes, partner, x_classes)
-
-
-def _normal(seed: int, index: int, count: int) -> Matrix:
-    u, v = ((stream(seed, "map/random", index, 2 * count) >> np.uint64(11)) / 2.0**53).reshape(-1, 2).T
-    return np.sqrt(-2 * np.log1p(-u)) * np.cos(2 * np.pi * v)

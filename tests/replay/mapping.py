@@ -56,7 +56,9 @@ def write_inputs(folder):
         "x": x.astype(np.float32),
         "y": y,
         "repeated-x": x[np.arange(ROWS) % 12],
-        "repeated-y": y[np.arange(ROWS) % 12],
+        "repeated-y": y[np.arange(ROWS) % 9],  # Both sides have exact ties, and 36 pairs are distinct.
+        "near-copy-x": np.vstack([x[:-1], x[0]]),
+        "near-copy-y": np.vstack([y[:-1], np.nextafter(y[0], np.inf)]),
         "flat": 1e200 * x[:, :2] @ random.normal(size=(2, 70)),
         "fewer": y[:70],
     }
@@ -79,6 +81,7 @@ PAPER = ("--method", "paper", *SMALL)
 COMMANDS = {
     "search": ("run", "."),
     "repeated": ("align", "repeated-x.npy", "repeated-y.npy", "--holdout", "0", "--labels", "x.txt", *PAPER),
+    "near-copy": ("align", "near-copy-x.npy", "near-copy-y.npy", *PAPER),
     "rank-deficient": ("align", "flat.npy", "y.npy", "--pairs", "pairs.csv", *SMALL),
     "settled": ("align", "y.npy", "x.npy", "--seeds", "2", *PAPER[:-1], "50"),
     "unpaired": (

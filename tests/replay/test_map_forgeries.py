@@ -178,6 +178,16 @@ def test_known_pairs_edited(pair, reason, map_records, tmp_path):
     rejected(record, reason)
 
 
+def test_a_record_that_keeps_a_copy_of_a_pair(map_records, tmp_path):
+    """The edit is one unit in the last place, so only the split can tell."""
+    record = copy_record(map_records["near-copy"], tmp_path / "record")
+    [path] = (record / "features/y").iterdir()
+    with edit_array(path) as y:
+        y[-1] = y[0]
+    write_sums(record)
+    rejected(record, "rows: expected 19, found 20")
+
+
 def test_a_view_that_is_too_wide(map_record):
     np.save(map_record / "features/x/a.npy", np.ones((100, 8_193), np.float32))
     write_sums(map_record)

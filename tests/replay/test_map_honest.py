@@ -13,6 +13,7 @@ from replay.errors import Disagreement
 from replay.maps import certificates, summarise
 from replay.maps.agreement import BAND, Agreement
 from replay.maps.retrieval import TIE, Rows, direction, forward_foscttm, take_tallies
+from replay.maps.rows import SIEVE_COLUMNS, repeats
 from replay.maps.space import batch_indices
 from tests.replay.forging import copy_record, write_sums
 from tests.replay.mapping import COMMANDS, ROOT, run_python
@@ -46,6 +47,21 @@ def test_the_reference_cannot_claim_the_paired_score(tmp_path):
     results("cells", 0, to=cell)(record)
     write_sums(record)
     rejected(record, "scores.blind.x_to_y.foscttm")
+
+
+def test_repeated_pairs_are_scored_once(map_records):
+    [cell] = accepted(map_records["repeated"]).cells
+    assert cell["rows"] == {"x": 18, "y": 18, "known": 0, "scored": 36}
+
+
+@pytest.mark.parametrize("count", [0, 1, 600])
+def test_a_repeat_is_equal_in_every_value_of_both_rows(count):
+    random = np.random.default_rng(0)
+    x, y = np.ones((600, SIEVE_COLUMNS + 2), np.float32), random.choice([-0.0, 0.0, 1.0], (600, 6))
+    x[:, -2:] = random.choice([-0.0, 0.0, 1.0], (600, 2))
+    pairs = random.integers(0, 600, (count, 2))
+    values = [[*x[i].tolist(), *y[j].tolist()] for i, j in pairs]
+    assert repeats([x, y], pairs).tolist() == [row in values[:k] for k, row in enumerate(values)]
 
 
 def test_a_batch_is_the_sorted_start_of_a_shuffle():
