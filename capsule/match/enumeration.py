@@ -63,7 +63,10 @@ class Enumeration:
         self._across = np.ascontiguousarray(
             a[:split, split:][np.argsort(self._head.orders, axis=1)].transpose(0, 2, 1)
         )
-        self._tail_matrices = np.eye(n - split)[self._tail.orders].reshape(len(self._tail.orders), -1)
+        # The product's two factors. Their last two places add the pairs within the head and within the tail.
+        tail_matrices = np.eye(n - split)[self._tail.orders].reshape(len(self._tail.orders), -1)
+        self._right = np.vstack([tail_matrices.T, np.ones((2, len(tail_matrices)))])
+        self._left = np.ones((len(self._head.orders), len(self._right)))
         self._subsets = [
             (np.array(head), np.array([row for row in range(n) if row not in head]))
             for head in combinations(range(n), split)
@@ -77,11 +80,11 @@ class Enumeration:
         """Its costs are overwritten by the next call."""
         head, tail = self._subsets[index]
         heads, tails = head[self._head.orders], tail[self._tail.orders]
-        across = self._across.reshape(-1, len(head)) @ self._b[np.ix_(head, tail)]
-        within_head = self._head.within(self._b, head) + self._constant
-        left = np.column_stack([across.reshape(len(heads), -1), within_head, np.ones(len(heads))])
-        right = np.column_stack([self._tail_matrices, np.ones(len(tails)), self._tail.within(self._b, tail)])
-        return Block(heads, tails, np.matmul(left, right.T, out=self._costs))
+        across = self._across.reshape(-1, len(head)) @ self._b[head[:, None], tail]
+        self._left[:, :-2] = across.reshape(len(heads), -1)
+        self._left[:, -2] = self._head.within(self._b, head) + self._constant
+        self._right[-1] = self._tail.within(self._b, tail)
+        return Block(heads, tails, np.matmul(self._left, self._right, out=self._costs))
 
     def at_most(self, block: Block, limit: float) -> NDArray[np.bool_]:
         """Which costs are at most `limit`. Those too close to call are settled from the definition."""

@@ -106,8 +106,8 @@ def _doubly_stochastic(logits: Scores) -> Scores:
     kernel = np.exp(np.maximum(logits, -30, out=logits), out=logits)
     columns: Scores = np.ones(len(kernel), dtype=np.float32)
     for _ in range(SINKHORN_PASSES):
-        rows = 1 / (kernel @ columns)
-        columns = 1 / (rows @ kernel)
+        rows = np.reciprocal(kernel @ columns)
+        columns = np.reciprocal(rows @ kernel)
     kernel *= rows[:, None]
     kernel *= columns
     return kernel
