@@ -7,7 +7,9 @@ DATA holds pbmc/{rna,atac}.npy and flickr8k/{dinov2-small,mpnet}.npy. `speed` ne
 
 Our time is one whole seed of the paper's method with its defaults, after the kernels are loaded. The baseline
 is the same pipeline on MPOpt and SciPy's assignment. It is timed on `--samples` restarts and steps, and
-scaled to 30 restarts, the opening's blocks and 100 steps. It is not charged for building MPOpt's model.
+scaled to 30 restarts in turn, the opening's blocks and 100 steps. The strict ratio also lends it our two
+savings that need no new solver: restarts on all threads, and stopping once an assignment repeats. It is
+not charged for building MPOpt's model.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from threadpoolctl import threadpool_info
 
 from benchmarks.planted import planted
 from capsule.maps import blind, linear, refine, scoring, split, starts
@@ -69,15 +72,16 @@ def mpopt(a: Any, b: Any) -> tuple[Any, float]:
     return np.array(solution.labeling()), seconds
 
 
-def baseline_restart(problem: refine.Problem, index: int, size: int) -> float:
+def baseline_restart(problem: refine.Problem, index: int, size: int) -> tuple[float, float, float]:
+    """Its seconds, MPOpt's objective, and ours."""
     (x, y), clustering = timed(starts.geometries, problem, "restart", index, size, PAPER.clusters)
     theirs, seconds = mpopt(x.gram, y.gram)
     ours, tabu_seconds = timed(tabu.search, x.gram, y.gram, steps=PAPER.effort, seed=problem.seed, run=index)
+    target, reached = (tabu.objective(x.gram, y.gram, found) for found in (theirs, ours))
     print(
-        f"  restart {index}: MPOpt {tabu.objective(x.gram, y.gram, theirs):.6f} in {seconds:.1f} s, "
-        f"tabu {tabu.objective(x.gram, y.gram, ours):.6f} in {tabu_seconds:.2f} s"
+        f"  start {index}: MPOpt {target:.6f} in {seconds:.1f} s, tabu {reached:.6f} in {tabu_seconds:.2f} s"
     )
-    return clustering + seconds
+    return clustering + seconds, target, reached
 
 
 def baseline_step(problem: refine.Problem, matrix: Any, index: int, size: int) -> float:
@@ -111,10 +115,17 @@ def speed(name: str, data: Path, samples: int) -> None:
     )
 
     size = problem.size(PAPER.batch)
-    restart = np.mean([baseline_restart(problem, index, size) for index in range(samples)])
+    restart, target, reached = np.mean(
+        [baseline_restart(problem, index, size) for index in range(samples)], 0
+    )
+    print(f"  mean objective: MPOpt {target:.6f}, tabu {reached:.6f}")
     step = np.mean([baseline_step(problem, fit.map, index, size) for index in range(samples)])
-    baseline = preparing + PAPER.restarts * restart + (math.ceil(problem.size() / size) + PAPER.steps) * step
-    print(f"  baseline, scaled: {baseline:,.0f} s. Ratio: {baseline / ours:.0f}x")
+    opening = preparing + math.ceil(problem.size() / size) * step
+    baseline = opening + PAPER.restarts * restart + PAPER.steps * step
+    threads = min(library["num_threads"] for library in threadpool_info())
+    strict = opening + math.ceil(PAPER.restarts / threads) * restart + min(assignments, PAPER.steps) * step
+    print(f"  baseline, scaled: {baseline:,.0f} s. Ratio: {baseline / ours:.1f}x")
+    print(f"  strict, on {threads} threads: {strict:,.0f} s. Ratio: {strict / ours:.1f}x")
 
 
 def quality(name: str, data: Path, seeds: int) -> None:
@@ -125,7 +136,10 @@ def quality(name: str, data: Path, seeds: int) -> None:
             x, y, rows = load(name, data, seed)
             problem, x_mean, y_mean = blind.pose(x, y, rows, seed, "cpu")
             fit, seconds = timed(blind.fit, problem, settings)
-            [scored] = scoring.prepared_pairs(x, y, rows.scored, x_mean, y_mean, "cpu")
+            scored = (
+                linear.prepare(x[rows.scored[:, 0]], x_mean),
+                linear.prepare(y[rows.scored[:, 1]], y_mean),
+            )
             found.append(scoring.foscttm(*scored, fit.map))
             total += seconds
         print(
