@@ -7,7 +7,9 @@ DATA holds pbmc/{rna,atac}.npy and flickr8k/{dinov2-small,mpnet}.npy. `speed` ne
 
 Our time is one whole seed of the paper's method with its defaults, after the kernels are loaded. The baseline
 is the same pipeline on MPOpt and SciPy's assignment. It is timed on `--samples` restarts and steps, and
-scaled to 30 restarts, the opening's blocks and 100 steps. It is not charged for building MPOpt's model.
+scaled to 30 restarts in turn, the opening's blocks and 100 steps. The strict ratio also lends it our two
+savings that need no new solver: restarts on all threads, and stopping once an assignment repeats. It is
+not charged for building MPOpt's model.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from threadpoolctl import threadpool_info
 
 from benchmarks.planted import planted
 from capsule.maps import blind, linear, refine, scoring, split, starts
@@ -28,6 +31,7 @@ from capsule.maps.settings import FitSettings
 from capsule.search import tabu
 
 PAPER, DEFAULT = FitSettings(method="paper"), FitSettings()
+DISTORTIONS = {"planted": 0.25, "distorted": 0.4}
 Result = TypeVar("Result")
 
 
@@ -39,8 +43,8 @@ def timed(function: Callable[..., Result], *arguments: Any, **options: Any) -> t
 def load(name: str, data: Path, seed: int = 0) -> tuple[Any, Any, split.Split]:
     if name == "large":
         x, y, _ = planted(80_000, clusters=80, latent=128, widths=(768, 768), decay=0.4)
-    elif name == "planted":
-        x, y, _ = planted(2_400)
+    elif name in DISTORTIONS:
+        x, y, _ = planted(2_400, distortion=DISTORTIONS[name])
     else:
         files = {"pbmc": ("rna", "atac"), "flickr8k": ("dinov2-small", "mpnet")}[name]
         x, y = (np.load(data / name / f"{file}.npy") for file in files)
@@ -68,15 +72,16 @@ def mpopt(a: Any, b: Any) -> tuple[Any, float]:
     return np.array(solution.labeling()), seconds
 
 
-def baseline_restart(problem: refine.Problem, index: int, size: int) -> float:
+def baseline_restart(problem: refine.Problem, index: int, size: int) -> tuple[float, float, float]:
+    """Its seconds, MPOpt's objective, and ours."""
     (x, y), clustering = timed(starts.geometries, problem, "restart", index, size, PAPER.clusters)
     theirs, seconds = mpopt(x.gram, y.gram)
     ours, tabu_seconds = timed(tabu.search, x.gram, y.gram, steps=PAPER.effort, seed=problem.seed, run=index)
+    target, reached = (tabu.objective(x.gram, y.gram, found) for found in (theirs, ours))
     print(
-        f"  restart {index}: MPOpt {tabu.objective(x.gram, y.gram, theirs):.6f} in {seconds:.1f} s, "
-        f"tabu {tabu.objective(x.gram, y.gram, ours):.6f} in {tabu_seconds:.2f} s"
+        f"  start {index}: MPOpt {target:.6f} in {seconds:.1f} s, tabu {reached:.6f} in {tabu_seconds:.2f} s"
     )
-    return clustering + seconds
+    return clustering + seconds, target, reached
 
 
 def baseline_step(problem: refine.Problem, matrix: Any, index: int, size: int) -> float:
@@ -110,10 +115,17 @@ def speed(name: str, data: Path, samples: int) -> None:
     )
 
     size = problem.size(PAPER.batch)
-    restart = np.mean([baseline_restart(problem, index, size) for index in range(samples)])
+    restart, target, reached = np.mean(
+        [baseline_restart(problem, index, size) for index in range(samples)], 0
+    )
+    print(f"  mean objective: MPOpt {target:.6f}, tabu {reached:.6f}")
     step = np.mean([baseline_step(problem, fit.map, index, size) for index in range(samples)])
-    baseline = preparing + PAPER.restarts * restart + (math.ceil(problem.size() / size) + PAPER.steps) * step
-    print(f"  baseline, scaled: {baseline:,.0f} s. Ratio: {baseline / ours:.0f}x")
+    opening = preparing + math.ceil(problem.size() / size) * step
+    baseline = opening + PAPER.restarts * restart + PAPER.steps * step
+    threads = min(library["num_threads"] for library in threadpool_info())
+    strict = opening + math.ceil(PAPER.restarts / threads) * restart + min(assignments, PAPER.steps) * step
+    print(f"  baseline, scaled: {baseline:,.0f} s. Ratio: {baseline / ours:.1f}x")
+    print(f"  strict, on {threads} threads: {strict:,.0f} s. Ratio: {strict / ours:.1f}x")
 
 
 def quality(name: str, data: Path, seeds: int) -> None:
@@ -124,7 +136,10 @@ def quality(name: str, data: Path, seeds: int) -> None:
             x, y, rows = load(name, data, seed)
             problem, x_mean, y_mean = blind.pose(x, y, rows, seed, "cpu")
             fit, seconds = timed(blind.fit, problem, settings)
-            [scored] = scoring.prepared_pairs(x, y, rows.scored, x_mean, y_mean, "cpu")
+            scored = (
+                linear.prepare(x[rows.scored[:, 0]], x_mean),
+                linear.prepare(y[rows.scored[:, 1]], y_mean),
+            )
             found.append(scoring.foscttm(*scored, fit.map))
             total += seconds
         print(
@@ -137,7 +152,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=["speed", "quality"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--inputs", nargs="+", choices=["pbmc", "flickr8k", "large", "planted"])
+    parser.add_argument("--inputs", nargs="+", choices=["pbmc", "flickr8k", "large", *DISTORTIONS])
     parser.add_argument("--samples", type=int, default=2)
     options = parser.parse_args()
     x, y, _ = planted(100)
@@ -147,8 +162,8 @@ def main() -> None:
         for name in options.inputs or ["pbmc", "flickr8k", "large"]:
             speed(name, options.data, options.samples)
     else:
-        for name in options.inputs or ["pbmc", "planted", "flickr8k"]:
-            quality(name, options.data, seeds=10 if name == "planted" else 5)
+        for name in options.inputs or ["pbmc", *DISTORTIONS, "flickr8k"]:
+            quality(name, options.data, seeds=10 if name in DISTORTIONS else 5)
 
 
 if __name__ == "__main__":
