@@ -103,7 +103,7 @@ def _list_candidates(market: _Market, row: int, dense: Scores) -> None:
             value, winner = scores[lane] - costs[lane], winners[lane]
             runners_up[lane] = max(runners_up[lane], min(value, winner)) + zero
             winners[lane] = max(value, winner) + zero
-    floor, best_lane, count = runners_up.max(), winners.argmax(), 0
+    floor, best_lane, count = runners_up.max(), int(winners.argmax()), 0
     for offset in range(LANES):
         lane = (best_lane + offset) % LANES
         if winners[lane] < floor or lane >= len(dense):

@@ -63,8 +63,9 @@ def test_repeated_noise_is_not_scored_on_its_own_copies(study, settings):
 
 def test_the_gate_tells_a_failed_search_from_data_that_cannot_decide(study):
     x, y, _ = planted(600, clusters=20, distortion=0.1)
-    weak = study(x, y, method="paper", clusters=2, restarts=1)
-    assert (weak["summary"]["verdict"], weak["gate"]["state"]) == ("only paired works", "deeper")
+    weak = study(x, y, seeds=[0, 1, 2, 3], method="paper", clusters=2, restarts=1, nulls=19)
+    assert weak["summary"]["verdict"] == "only paired works"
+    assert all(cell["gate"]["state"] == "deeper" for cell in weak["cells"])
     # Every rotation of an even ring fits it equally well.
     angles = np.random.default_rng(0).permutation(600) * 2 * np.pi / 600
     ring = np.column_stack([np.cos(angles), np.sin(angles)])

@@ -197,7 +197,7 @@ def test_rendered_scenes_and_sets_only_describe(tmp_path):
 
 def test_pictures_texts_and_thumbnails(record):
     with edit_json(record / "manifest.json") as manifest:
-        manifest["items"] = {"thumbnails": True, "table": "items.csv", "pictures": "photos"}
+        manifest["items"] = {"thumbnails": True, "table": "items.csv"}
     with edit_json(record / "items.json") as items:
         items["x"]["pictures"] = [[{"file": "clip.mp4", "seconds": row}] for row in range(5)]
         items["y"]["texts"] = [["a mug"]] * 5
