@@ -9,7 +9,7 @@ import numpy as np
 from replay.draws import shuffle
 from replay.manifest import SIDES
 from replay.maps.certificates import check_basis, polar
-from replay.maps.rows import ROW_FLOOR, Indices, Matrix, Prepared, blocks, matched_blocks, unit
+from replay.maps.rows import MAPPED_FLOOR, Indices, Matrix, Prepared, blocks, matched_blocks, unit
 from replay.maps.space import Run, Space
 from replay.shapes import require
 
@@ -64,13 +64,13 @@ class Fit:
         for index, basis in enumerate(self.bases):
             if basis is not None:
                 where = self.witnesses.where(f"{SIDES[index]}-basis")
-                rows[index] = unit(check_basis(rows[index], basis, where), ROW_FLOOR)
+                rows[index] = unit(check_basis(rows[index], basis, where), MAPPED_FLOOR)
         known = [self._reduce(pairs, index) for index, pairs in enumerate(self.space.known)]
         return replace(self.space, rows=rows, known=known)
 
     def _reduce(self, rows: Matrix, side: int) -> Matrix:
         basis = self.bases[side]
-        return rows if basis is None else unit(rows @ basis, ROW_FLOOR)
+        return rows if basis is None else unit(rows @ basis, MAPPED_FLOOR)
 
     def _lifted(self, mapping: Matrix) -> Matrix:
         x, y = self.bases

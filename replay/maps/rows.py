@@ -17,6 +17,7 @@ Indices = NDArray[np.intp]
 
 MOST_COLUMNS = 8_192
 ROW_FLOOR = 1e-6
+MAPPED_FLOOR = 1e-2
 SIEVE_COLUMNS = 8
 
 

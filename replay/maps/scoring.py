@@ -13,14 +13,13 @@ from replay.draws import normal, shuffle
 from replay.manifest import SIDES
 from replay.maps.certificates import cross, polar
 from replay.maps.retrieval import Rows, direction, forward_foscttm, ranking, take_tallies
-from replay.maps.rows import Indices, Matrix, Prepared, Split, matched_blocks, unit
+from replay.maps.rows import MAPPED_FLOOR, Indices, Matrix, Prepared, Split, matched_blocks, unit
 
 Measure = Callable[[float], Any]
 Views = tuple[Prepared, Prepared]
 
 DIRECTIONS = ("x_to_y", "y_to_x")
 FOLDS = 5
-MAPPED_FLOOR = 1e-2
 MOST_SHUFFLED_PAIRS = 2_048
 MOST_NULL_PAIRS = 1_000
 

@@ -10,6 +10,7 @@ from benchmarks.planted import planted
 from capsule import device
 from capsule.maps import arrays, linear, split
 from tests.conftest import ROOT, assert_replays, replay
+from tests.maps.conftest import QUICK
 from tests.replay.forging import write_sums
 
 X, Y, CLASSES = planted(360, clusters=6, distortion=0.1)
@@ -138,3 +139,13 @@ def test_the_papers_method_gives_its_published_figure_on_pbmc(study, shared_data
     )
     assert results["foscttm"] == pytest.approx(0.0887, abs=0.025)
     assert results["summary"]["verdict"] == "both work"
+
+
+def test_rows_that_the_principal_axes_barely_see_replay(study):
+    half = np.zeros((40, 20))
+    half[:, :16] = np.random.default_rng(0).normal(size=(40, 16))
+    half[0, :16] *= 1e-4
+    half[0, -1] = 1
+    rows = np.vstack([half, -half])  # The mean is zero, so the first row stays off the axes.
+    search = QUICK["search"] | {"components": 4}
+    assert_replays(study(rows, rows[:, ::-1], paired=False, search=search)["record"])
