@@ -83,7 +83,9 @@ def _fingerprint(lock: str, base_name: str) -> str:
     files = [ROOT / dockerfile, venv.lock_file(lock)]
     for entry in admitted:
         if entry.split("/")[0] in folders:
-            files += sorted(p for p in (ROOT / entry).rglob("*") if p.is_file() and p.suffix != ".pyc")
+            files += sorted(
+                p for p in (ROOT / entry).rglob("*") if p.is_file() and "__pycache__" not in p.parts
+            )
     digest = hashlib.sha256(f"{inspect(base_name)}".encode())
     for file in files:
         digest.update(bytes(file.relative_to(ROOT)) + hashlib.sha256(file.read_bytes()).digest())
