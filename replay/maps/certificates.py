@@ -25,12 +25,25 @@ def tiles(left: Matrix, right: Matrix) -> Iterator[tuple[slice, slice, Matrix]]:
 
 
 def polar(matrix: Matrix) -> Matrix:
-    # Eigenvalues of K'K would be faster, but lose the singular values near the damping.
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
-    if values[0] < 1e-100:
+    """The damped polar factor, as (K K' + d^2 I)^(-1/2) K: by symmetric eigenproblems, with no SVD."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return polar(matrix.T).T
+    squares, vectors = np.linalg.eigh(matrix @ matrix.T)
+    top = np.sqrt(squares.max(initial=0))
+    if top < 1e-100:
         return np.zeros_like(matrix)
-    damping = 1e-6 * max(values[0], 1e-4 / values[0])
-    return (left * (values / np.hypot(values, damping))) @ right
+    damping = 1e-6 * max(top, 1e-4 / top)
+    damped = squares + damping**2
+    # The error is about 1e-16 times the ratio of the extreme eigenvalues, so 1e-10 at this limit.
+    if damped[0] >= 1e-6 * damped[-1]:
+        return (vectors / np.sqrt(damped)) @ vectors.T @ matrix
+    # K K' has rounded the small singular values away. With K' = Q R, [[0, R'], [R, 0]] has eigenvalues
+    # +-s, unsquared, and an odd function of it holds that function of R' in its upper right block.
+    q, r = np.linalg.qr(matrix.T)
+    zero = np.zeros_like(r)
+    values, vectors = np.linalg.eigh(np.block([[zero, r.T], [r, zero]]))
+    upper, lower = vectors[: len(r)], vectors[len(r) :]
+    return (upper * (values / np.hypot(values, damping))) @ lower.T @ q.T
 
 
 def cross(x: Matrix, y: Matrix) -> Matrix:
