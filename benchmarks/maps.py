@@ -26,9 +26,9 @@ from scipy.optimize import linear_sum_assignment
 from threadpoolctl import threadpool_info
 
 from benchmarks.planted import planted
-from capsule.maps import blind, linear, refine, scoring, split, starts
+from capsule.maps import blind, refine, scoring, split, starts
 from capsule.maps.settings import FitSettings
-from capsule.search import tabu
+from capsule.solvers import linear, tabu
 
 PAPER, DEFAULT = FitSettings(method="paper"), FitSettings()
 DISTORTIONS = {"planted": 0.25, "distorted": 0.4}

@@ -27,8 +27,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from capsule.match import exhaustive, fields
-from capsule.match.fields import Assignment, Matrix
+from capsule.analyses.match.maths import exhaustive, fields
+from capsule.analyses.match.maths.fields import Assignment, Matrix
 
 TOLERANCE = fields.TIE_TOLERANCE
 # For each kind of problem, from easy to beyond what any method here recovers.
@@ -68,7 +68,7 @@ def planted_problem(kind: str, n: int, noise: float, seed: int) -> tuple[Matrix,
 
 
 def ours(a: Matrix, b: Matrix, effort: float = 1) -> Assignment:
-    from capsule.match.search import strong
+    from capsule.analyses.match.maths.search import strong
 
     return strong(a, b, fields.tolerance(a, b, unit_scale=False), seed=0, effort=effort)[0]
 

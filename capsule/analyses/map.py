@@ -10,10 +10,10 @@ from capsule.device import Device
 from capsule.maps import blind, retrieval, scoring
 from capsule.maps import split as splits
 from capsule.maps import verdict as rules
-from capsule.maps.arrays import Indices, numbered
-from capsule.maps.linear import check_rows, check_spread
 from capsule.maps.scoring import Gallery
 from capsule.maps.split import Split
+from capsule.solvers.arrays import Indices, numbered
+from capsule.solvers.linear import check_rows, check_spread
 from capsule.study.items import Array, Items
 from capsule.study.manifest import SIDES, Cell, HeldPart, Manifest, Side
 from capsule.terminal import say, stages

@@ -4,7 +4,10 @@ import sys
 
 import typer
 
-from capsule.cli import chronology, deposit, files, maps, overlap, report, runs, studies
+from capsule.analyses.align import command as maps
+from capsule.analyses.match import command as files
+from capsule.analyses.overlap import command as overlap
+from capsule.cli import chronology, deposit, report, runs, studies
 from capsule.errors import CapsuleError
 
 app = typer.Typer(

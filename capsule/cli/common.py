@@ -12,7 +12,7 @@ import typer
 from capsule.device import Request
 
 if TYPE_CHECKING:
-    from capsule.running.placement import Placement
+    from capsule.run.placement import Placement
     from capsule.study.lock import Study
 
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A name under manifests/, or a folder.")]
@@ -45,7 +45,7 @@ def run_and_print(
     from capsule.record.reading import Record
     from capsule.record.reference import compare, find_reference
     from capsule.record.seal import fresh_path
-    from capsule.run import run
+    from capsule.run.pipeline import run
     from capsule.terminal import printable, say
 
     manifest = study.manifest

@@ -33,7 +33,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a locked study, or resume it, and write its record. Missing model files are fetched first."""
-    from capsule.running.placement import Placement
+    from capsule.run.placement import Placement
     from capsule.study.lock import open_study
     from capsule.study.manifest import find_study
 
@@ -47,7 +47,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show which features, cells and records of a study are done. It computes nothing."""
-    from capsule.running.status import describe, status_of
+    from capsule.run.status import describe, status_of
     from capsule.study.manifest import find_study
 
     found = status_of(find_study(study), out)

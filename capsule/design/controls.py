@@ -3,8 +3,8 @@
 import numpy as np
 
 from capsule import draws
-from capsule.maps.arrays import Indices, Matrix
-from capsule.maps.linear import ridge
+from capsule.solvers.arrays import Indices, Matrix
+from capsule.solvers.linear import ridge
 
 
 def wrong_partners(groups: Indices, seed: int) -> Indices:

@@ -7,9 +7,9 @@ import numpy as np
 
 from capsule.design.settings import Decision, Design
 from capsule.draws import words
-from capsule.maps.arrays import Matrix
 from capsule.maps.retrieval import CUTOFFS
 from capsule.maps.verdict import decide
+from capsule.solvers.arrays import Matrix
 
 Json = dict[str, Any]
 # By score, way and measure: a row for each seed, and a column for each group that is weighed.

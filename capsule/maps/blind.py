@@ -8,8 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capsule.errors import InputError
-from capsule.maps.arrays import Array, Matrix, beside, compact, place
-from capsule.maps.linear import (
+from capsule.maps.refine import Chain, Problem, opening, refine
+from capsule.maps.settings import FitSettings, Round
+from capsule.maps.split import Split
+from capsule.maps.starts import Start, cluster_start
+from capsule.parallel import each
+from capsule.solvers.arrays import Array, Matrix, beside, compact, place
+from capsule.solvers.linear import (
     SHORTEST_IMAGE,
     check_spread,
     cross,
@@ -19,11 +24,6 @@ from capsule.maps.linear import (
     principal_axes,
     unit,
 )
-from capsule.maps.refine import Chain, Problem, opening, refine
-from capsule.maps.settings import FitSettings, Round
-from capsule.maps.split import Split
-from capsule.maps.starts import Start, cluster_start
-from capsule.parallel import each
 
 Witnesses = dict[str, NDArray[Any]]
 Report = Callable[[str], None]

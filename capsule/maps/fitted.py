@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import NDArray
 
 from capsule.errors import InputError
-from capsule.maps.arrays import Matrix
-from capsule.maps.linear import SHORTEST_IMAGE, prepare, unit
+from capsule.solvers.arrays import Matrix
+from capsule.solvers.linear import SHORTEST_IMAGE, prepare, unit
 
 
 class FittedMap(NamedTuple):

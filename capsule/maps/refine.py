@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capsule.draws import shuffle
-from capsule.maps.arrays import Array, Indices, Matrix, beside, compact, on_host, single
-from capsule.maps.linear import SHORTEST_ROW, cross, polar
-from capsule.search import auction
+from capsule.solvers import auction
+from capsule.solvers.arrays import Array, Indices, Matrix, beside, compact, on_host, single
+from capsule.solvers.linear import SHORTEST_ROW, cross, polar
 
 
 @dataclass(frozen=True)

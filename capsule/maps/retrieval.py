@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from capsule.maps.arrays import Array, Indices, Matrix, beside, namespace, on_host
-from capsule.maps.linear import SHORTEST_IMAGE, lengths
 from capsule.maps.refine import factors
+from capsule.solvers.arrays import Array, Indices, Matrix, beside, namespace, on_host
+from capsule.solvers.linear import SHORTEST_IMAGE, lengths
 
 TIE = 1e-6
 CUTOFFS = (1, 5, 10)

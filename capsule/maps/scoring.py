@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from capsule import draws
 from capsule.maps import retrieval
-from capsule.maps.arrays import Array, Indices, Matrix, on_host, place
 from capsule.maps.blind import Subspace
-from capsule.maps.linear import cross, mean_direction, polar, prepare, random_map, ridge, spanned
 from capsule.maps.retrieval import Queries
 from capsule.maps.split import Split
 from capsule.parallel import each
+from capsule.solvers.arrays import Array, Indices, Matrix, on_host, place
+from capsule.solvers.linear import cross, mean_direction, polar, prepare, random_map, ridge, spanned
 
 Scores = dict[str, dict[str, Any]]
 

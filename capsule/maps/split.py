@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from capsule.draws import shuffle
 from capsule.errors import InputError
-from capsule.maps.arrays import Indices
+from capsule.solvers.arrays import Indices
 
 FEWEST_SCORED, FEWEST_FIT = 5, 2
 NO_PAIRS = np.empty((0, 2), np.intp)

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsule.maps import kmeans
-from capsule.maps.arrays import Indices, Matrix, on_host
-from capsule.maps.linear import cross
 from capsule.maps.refine import Problem
-from capsule.search import tabu
+from capsule.solvers import kmeans, tabu
+from capsule.solvers.arrays import Indices, Matrix, on_host
+from capsule.solvers.linear import cross
 
 
 class Start(NamedTuple):

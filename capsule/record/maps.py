@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from capsule.data.files.embeddings import Embeddings
 from capsule.errors import InputError, listed
-from capsule.files.embeddings import Embeddings
 from capsule.maps.fitted import FittedMap
 from capsule.record.reading import Record
 from capsule.study.manifest import Side

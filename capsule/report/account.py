@@ -28,7 +28,9 @@ def of(record: Record) -> Account:
             )
         # Each analysis has a module of its name here, with `finding` and `evidence`.
         name = analyses.of_recorded(record.manifest).__name__.rpartition(".")[2]  # type: ignore[attr-defined]
-        module = import_module(f"{__package__}.{name}")
+        module = import_module(
+            f"{__package__}.{name}" if kind == "map" else f"capsule.analyses.{name}.report"
+        )
         cells, done = record.results["cells"], finished(record)
         evidence = module.evidence(record, done) if done else Evidence([], [])
         if len(done) == len(cells):

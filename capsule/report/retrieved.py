@@ -7,12 +7,12 @@ import numpy as np
 from capsule.analyses import Json
 from capsule.analyses.designed.rows import StoredSets
 from capsule.analyses.map import split_of
-from capsule.maps.arrays import Indices
 from capsule.maps.retrieval import nearest
 from capsule.record.maps import fitted_map
 from capsule.record.reading import Record
 from capsule.report import choices
 from capsule.report.content import UNCHECKED, Section, first_of
+from capsule.solvers.arrays import Indices
 from capsule.study.items import Items
 from capsule.study.manifest import Manifest, MapSettings
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from itertools import product
 from string import ascii_uppercase
 
+from capsule.data.files.tables import read_records
 from capsule.errors import InputError
-from capsule.files.tables import read_records
 from capsule.study.album import Album
 from capsule.study.inputs import pin_of
 from capsule.study.item_settings import Collection

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from capsule.data.files.columns import is_counter
+from capsule.data.files.embeddings import Embeddings, read_distances, read_embeddings
 from capsule.encoders.picture import Picture
 from capsule.encoders.recipe import modality_of
 from capsule.errors import InputError, listed
-from capsule.files.columns import is_counter
-from capsule.files.embeddings import Embeddings, read_distances, read_embeddings
 from capsule.storage import json_bytes
 from capsule.study.inputs import Inputs
 from capsule.study.labels import Shot, Thing
@@ -90,7 +90,7 @@ def gather(manifest: Manifest, inputs: Inputs) -> Items:
     else:
         _add_tags(manifest, things, items)
     if manifest.map.files():
-        from capsule.study.annotations import annotate
+        from capsule.analyses.align.annotations import annotate
 
         annotate(manifest, inputs, items.columns)
     hide_folders([columns["id"] for columns in items.columns.values()])

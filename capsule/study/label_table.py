@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from capsule.data.files.tables import Row, read_table
 from capsule.errors import InputError, listed
-from capsule.files.tables import Row, read_table
 from capsule.strict import nearest
 from capsule.study.album import Album, has_picture_suffix, is_video
 from capsule.study.labels import Entry, Shot, Thing, grouped

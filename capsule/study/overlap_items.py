@@ -7,10 +7,10 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
+from capsule.analyses.overlap.maths.spelling import lookalikes
+from capsule.data.files.embeddings import read_embeddings
+from capsule.data.files.ids import read_ids, read_mapping
 from capsule.errors import InputError, listed
-from capsule.files.embeddings import read_embeddings
-from capsule.files.ids import read_ids, read_mapping
-from capsule.overlap.spelling import lookalikes
 from capsule.pins import RELOCK
 from capsule.study.album import walk
 from capsule.study.inputs import Inputs, locate

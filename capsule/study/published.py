@@ -1,6 +1,6 @@
 """Published data sets as a study's things."""
 
-from capsule.datasets import coco, epic_kitchens, paragraphs
+from capsule.data.datasets import coco, epic_kitchens, paragraphs
 from capsule.design.checks import require_size
 from capsule.errors import InputError
 from capsule.study.album import Album

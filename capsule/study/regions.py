@@ -4,8 +4,8 @@ import json
 import math
 from typing import Any
 
+from capsule.data.files.source import unpack
 from capsule.errors import InputError, listed
-from capsule.files.source import unpack
 from capsule.study.album import Album
 from capsule.study.labels import Shot, Thing
 from capsule.terminal import say

@@ -1,8 +1,8 @@
 """A user's own table for a design: each row says which part, group, source and classes its item has."""
 
+from capsule.data.files.source import unpack
+from capsule.data.files.tables import read_records
 from capsule.errors import InputError, listed
-from capsule.files.source import unpack
-from capsule.files.tables import read_records
 from capsule.study.album import Album
 from capsule.study.label_table import PICTURE_COLUMNS, SECONDS_COLUMN, TEXT_COLUMNS, shot_at
 from capsule.study.labels import TAGS, Thing

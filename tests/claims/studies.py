@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from capsule.run import run
+from capsule.run.pipeline import run
 from capsule.strict import validated
 from capsule.study.lock import pin_study
 from capsule.study.manifest import Manifest

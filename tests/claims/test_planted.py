@@ -13,10 +13,11 @@ from capsule import draws
 from capsule.analyses import map as map_analysis
 from capsule.analyses.designed import fitting
 from capsule.analyses.match import cell as match_cell
+from capsule.analyses.match.maths import conditions, diagnostics, exhaustive, fields, gate, search
+from capsule.analyses.overlap.maths import duplicates, join
 from capsule.design import controls, summary
-from capsule.maps import blind, kmeans, linear, refine, retrieval, scoring, split, starts, verdict
-from capsule.match import conditions, diagnostics, exhaustive, fields, gate, search
-from capsule.overlap import duplicates, join
+from capsule.maps import blind, refine, retrieval, scoring, split, starts, verdict
+from capsule.solvers import kmeans, linear
 from replay.verify import AGREES, DISAGREES, verify
 from tests.claims import studies
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from capsule.match import fields
-from capsule.overlap import duplicates
+from capsule.analyses.match.maths import fields
+from capsule.analyses.overlap.maths import duplicates
 
 
 def exact(kind, a, b):

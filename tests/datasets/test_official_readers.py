@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from capsule.datasets.coco import Image, read_categories, read_images
-from capsule.datasets.paragraphs import read_coco_ids, read_paragraphs
+from capsule.data.datasets.coco import Image, read_categories, read_images
+from capsule.data.datasets.paragraphs import read_coco_ids, read_paragraphs
 from capsule.errors import InputError
 from tests import official
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from capsule.datasets.epic_kitchens import Video, frame_times
-from capsule.files.source import unpack
+from capsule.data.datasets.epic_kitchens import Video, frame_times
+from capsule.data.files.source import unpack
 from capsule.study.album import Album
 from tests import official, stand_ins
 

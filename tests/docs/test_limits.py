@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from capsule.analyses.match import manifest as match_settings
 from capsule.analyses.overlap import cell as overlap
 from capsule.deposit.zenodo import LARGEST_UPLOAD
 from capsule.encoders import decode
 from capsule.errors import InputError
-from capsule.maps import linear, split
+from capsule.maps import split
 from capsule.pins import Pin, PinnedFile
-from capsule.study import lock, manifest, match_settings, overlap_items, population, scene_settings
+from capsule.solvers import linear
+from capsule.study import lock, manifest, overlap_items, population, scene_settings
 from replay import sources
 from tests.conftest import ROOT
 from tests.docs.pages import text

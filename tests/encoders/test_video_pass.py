@@ -16,8 +16,8 @@ from capsule.encoders.extract import check_items, extract
 from capsule.encoders.picture import Picture
 from capsule.errors import PinError
 from capsule.parallel import fixed_threads
-from capsule.running.placement import Placement
-from capsule.running.workers import Workers
+from capsule.run.placement import Placement
+from capsule.run.workers import Workers
 from tests.encoders.support import picture
 
 RATE, FRAMES = 10, 600

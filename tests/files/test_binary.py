@@ -11,8 +11,8 @@ import pytest
 import safetensors.numpy
 import scipy.sparse
 
+from capsule.data.files.embeddings import read_distances, read_embeddings, split_key
 from capsule.errors import InputError, SetupError
-from capsule.files.embeddings import read_distances, read_embeddings, split_key
 
 VALUES = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 IDS = ["NA", "007", "c", "é", "e"]

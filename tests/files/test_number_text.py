@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from capsule.data.files import number_text
+from capsule.data.files.embeddings import read_distances, read_embeddings
 from capsule.errors import InputError
-from capsule.files import number_text
-from capsule.files.embeddings import read_distances, read_embeddings
 
 VALUES = np.random.default_rng(0).normal(size=(5, 4))
 IDS = ["NA", "007", "a, b", "café", "#1"]
@@ -233,7 +233,7 @@ def test_published_fields_are_correctly_rounded(shared_data):
 
 def test_a_small_file_imports_no_heavy_library():
     program = (
-        "import sys; from capsule.files import embeddings, tables;"
+        "import sys; from capsule.data.files import embeddings, tables;"
         "embeddings.read_embeddings(b'.1,.2', 'x.csv'); tables.read_table(b'a,b', 'l.csv');"
         "print({'polars', 'h5py', 'torch', 'scipy', 'fastexcel'} & set(sys.modules))"
     )

@@ -4,8 +4,8 @@ import io
 import pytest
 import xlsxwriter
 
+from capsule.data.files.tables import read_table
 from capsule.errors import InputError
-from capsule.files.tables import read_table
 
 KNOWN = {"file", "photos", "label", "text"}
 ITEMS = [["a.jpg", "NA"], ["b.jpg", "007"], ["c.jpg", "café, null"]]

@@ -5,8 +5,8 @@ import io
 import numpy as np
 import pytest
 
+from capsule.analyses.align.annotations import _class_of, _classes, _pair_numbers
 from capsule.errors import InputError
-from capsule.study.annotations import _class_of, _classes, _pair_numbers
 
 NAMED, FROM_0, FROM_1 = [*"pqrs"], [*"0123"], [*"1234"]
 

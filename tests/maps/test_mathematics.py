@@ -10,8 +10,9 @@ from scipy.stats import rankdata
 from sklearn.linear_model import Ridge
 
 from benchmarks.planted import planted
-from capsule.maps import blind, kmeans, linear, refine, retrieval, scoring, split, starts, verdict
+from capsule.maps import blind, refine, retrieval, scoring, split, starts, verdict
 from capsule.maps.settings import FitSettings
+from capsule.solvers import kmeans, linear
 
 
 def problem_of(x, y, known=split.NO_PAIRS):

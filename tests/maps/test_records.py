@@ -8,7 +8,8 @@ import pytest
 
 from benchmarks.planted import planted
 from capsule import device
-from capsule.maps import arrays, linear, split
+from capsule.maps import split
+from capsule.solvers import arrays, linear
 from tests.conftest import ROOT, assert_replays, replay
 from tests.maps.conftest import QUICK
 from tests.replay.forging import write_sums

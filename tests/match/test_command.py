@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from capsule.match import exhaustive, fields
-from capsule.match.descent import descend
+from capsule.analyses.match.maths import exhaustive, fields
+from capsule.analyses.match.maths.descent import descend
 from tests.conftest import ROOT, assert_replays
 
 TRIAL = ROOT / "manifests" / "original-trial"
@@ -110,7 +110,7 @@ def test_a_searched_deeper_is_never_called_proved(capsule):
 
 
 def test_a_truth_that_the_search_misses_is_not_recovered(match, monkeypatch):
-    from capsule.match import search
+    from capsule.analyses.match.maths import search
 
     def poor(a, b, tolerance, **_):
         return [descend(fields.centred(a), fields.centred(b), np.arange(len(a)), tolerance)]

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from capsule.match import conditions, diagnostics, fields
+from capsule.analyses.match.maths import conditions, diagnostics, fields
 
 
 def described(x, y, euclidean=False):

@@ -4,8 +4,8 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 
-from capsule.match import exhaustive, fields
-from capsule.match.enumeration import Enumeration, defined_costs, every_cost
+from capsule.analyses.match.maths import exhaustive, fields
+from capsule.analyses.match.maths.enumeration import Enumeration, defined_costs, every_cost
 
 TOLERANCE = 1e-12
 

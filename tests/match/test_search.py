@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from capsule.match import exhaustive, fields, gate, search, starts
-from capsule.match.descent import best_swap, descend
+from capsule.analyses.match.maths import exhaustive, fields, gate, search, starts
+from capsule.analyses.match.maths.descent import best_swap, descend
 
 TOLERANCE = 1e-12
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars
 import pytest
 
+from capsule.analyses.overlap.maths.spelling import lookalikes
+from capsule.data.files.ids import read_ids, read_mapping
 from capsule.errors import InputError
-from capsule.files.ids import read_ids, read_mapping
-from capsule.overlap.spelling import lookalikes
 
 NUMBERS = [2406949, 25, 25, 9]
 MAPPING = {"1": ["10", "11"], "2": ["10"], "3": []}

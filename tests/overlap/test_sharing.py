@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
-from capsule.overlap import duplicates
-from capsule.overlap.duplicates import copies, near_duplicates
-from capsule.overlap.join import Join
+from capsule.analyses.overlap.maths import duplicates
+from capsule.analyses.overlap.maths.duplicates import copies, near_duplicates
+from capsule.analyses.overlap.maths.join import Join
 
 
 def tally(rows, sources):

@@ -14,7 +14,7 @@ from capsule.analyses import match
 from capsule.parallel import allowed_threads
 from capsule.record.environment import libraries
 from capsule.record.reference import compare
-from capsule.running.placement import Placement
+from capsule.run.placement import Placement
 from capsule.study.manifest import read_manifest
 from tests.conftest import ROOT, assert_replays, replay
 
@@ -95,7 +95,7 @@ def test_cells_of_other_inputs_or_code_are_not_reused(capsule, solved, monkeypat
     solved.faults["moco__elmo"] = KeyboardInterrupt()
     capsule("run", study, "--out", "record")
     if change == "code":
-        monkeypatch.setattr("capsule.run.code_hash", lambda: "other")
+        monkeypatch.setattr("capsule.run.pipeline.code_hash", lambda: "other")
     elif change == "libraries":
         monkeypatch.setattr("capsule.record.environment.versions", lambda: {"numba": "other"})
     elif change == "threads":

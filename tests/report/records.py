@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from capsule.record.reading import Record
-from capsule.run import run
+from capsule.run.pipeline import run
 from capsule.study.lock import pin_study
 from capsule.study.manifest import Manifest
 from tests.conftest import ROOT

@@ -6,9 +6,10 @@ import pytest
 
 from capsule import analyses
 from capsule.analyses.designed import wording
+from capsule.analyses.match import report as match
 from capsule.record.maps import fitted_map
 from capsule.record.reading import Record
-from capsule.report import match, page
+from capsule.report import page
 from tests.report.records import across, cards, edited, made, plots, reference, table, with_thumbnails, words
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from capsule.data.scenes import pooling, segments
 from capsule.errors import InputError
-from capsule.scenes import pooling, segments
 from capsule.study.lock import open_protocol
 from tests.conftest import ROOT, assert_replays
 from tests.encoders.conftest import cache, tiny_folder  # noqa: F401

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from capsule.scenes import render, world
+from capsule.data.scenes import render, world
 from capsule.study.manifest import read_manifest
 from tests.conftest import ROOT, assert_replays
 

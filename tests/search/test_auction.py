@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from capsule.search import auction
+from capsule.solvers import auction
 
 
 def cosines(size, seed, kinds=None):

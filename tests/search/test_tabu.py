@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from capsule.parallel import each
-from capsule.search import tabu
+from capsule.solvers import tabu
 
 
 def instance(size, seed):

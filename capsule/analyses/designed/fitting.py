@@ -11,9 +11,9 @@ from capsule.design.settings import Fit
 from capsule.device import Device
 from capsule.errors import listed
 from capsule.maps import blind, split
-from capsule.maps.arrays import Indices, Matrix, numbered
-from capsule.maps.linear import check_spread, mean_direction, polar, prepare, random_map, ridge
 from capsule.maps.scoring import moments
+from capsule.solvers.arrays import Indices, Matrix, numbered
+from capsule.solvers.linear import check_spread, mean_direction, polar, prepare, random_map, ridge
 from capsule.study.items import Array, Items
 from capsule.study.manifest import SIDES, Cell, Manifest
 from capsule.terminal import say, stages

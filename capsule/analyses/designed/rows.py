@@ -3,7 +3,7 @@
 import numpy as np
 
 from capsule.design.sets import Population
-from capsule.maps.arrays import Indices
+from capsule.solvers.arrays import Indices
 from capsule.study.items import Items
 from capsule.study.manifest import SIDES, Manifest, Side
 

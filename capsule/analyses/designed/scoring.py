@@ -10,9 +10,9 @@ from capsule.design import controls
 from capsule.design.settings import Fit, Score
 from capsule.device import Device
 from capsule.maps import retrieval
-from capsule.maps.arrays import Array, numbered, place
-from capsule.maps.linear import prepare
 from capsule.maps.retrieval import Queries
+from capsule.solvers.arrays import Array, numbered, place
+from capsule.solvers.linear import prepare
 from capsule.study.items import Items
 from capsule.study.manifest import Cell, Manifest, Side
 

@@ -8,11 +8,11 @@ from threadpoolctl import threadpool_limits
 
 from capsule.analyses import Json, Outcome
 from capsule.analyses.match.checks import rows_of
+from capsule.analyses.match.maths import conditions, diagnostics, exhaustive, fields
+from capsule.analyses.match.maths.enumeration import every_cost
+from capsule.analyses.match.maths.fields import Assignment, Field, Matrix
 from capsule.device import Device
 from capsule.draws import normal, shuffle
-from capsule.match import conditions, diagnostics, exhaustive, fields
-from capsule.match.enumeration import every_cost
-from capsule.match.fields import Assignment, Field, Matrix
 from capsule.study.items import Array, Items
 from capsule.study.manifest import Cell, Manifest, Side
 from capsule.study.match_settings import MOST_ITEMS_ENUMERATED, MatchSettings
@@ -158,7 +158,7 @@ def _enumerate(problem: Problem, truth: Assignment | None) -> tuple[Assignment, 
 def _search(
     problem: Problem, truth: Assignment | None, settings: MatchSettings, seed: int
 ) -> tuple[Assignment, Outcome]:
-    from capsule.match import gate, search  # They load numba.
+    from capsule.analyses.match.maths import gate, search  # They load numba.
 
     solve = search.strong if settings.search == "strong" else search.spectral
     found = [

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from capsule.analyses.match.maths.fields import Assignment
 from capsule.draws import shuffle
 from capsule.errors import InputError, listed
-from capsule.match.fields import Assignment
 from capsule.study.items import Array, Items
 from capsule.study.manifest import Manifest, Side
 from capsule.study.match_settings import FEWEST_ITEMS, MOST_ITEMS, Condition

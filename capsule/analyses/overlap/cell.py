@@ -5,11 +5,11 @@ import io
 from collections.abc import Iterable, Sequence
 
 from capsule.analyses import Json, Outcome
+from capsule.analyses.overlap.maths.duplicates import copies, near_duplicates
+from capsule.analyses.overlap.maths.join import Join
 from capsule.device import Device
 from capsule.errors import InputError
-from capsule.maps.linear import check_rows
-from capsule.overlap.duplicates import copies, near_duplicates
-from capsule.overlap.join import Join
+from capsule.solvers.linear import check_rows
 from capsule.storage import spreadsheet_text
 from capsule.study.items import Array, Items
 from capsule.study.manifest import SIDES, Cell, Manifest, Side

@@ -1,0 +1,156 @@
+"""Commands that fit a map between two files, and that use it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from capsule.analyses.match.command import ByRow, Seed, Unpaired, XFile, YFile, study_of_files
+from capsule.cli.common import AsJson, DeviceOption, Out, run_and_print
+from capsule.errors import InputError
+from capsule.storage import expanded, spreadsheet_text, write_atomically
+
+if TYPE_CHECKING:
+    from capsule.data.files.embeddings import Embeddings
+
+
+def _number(text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="N", min=0, help=text)
+
+
+def align(
+    x: XFile,
+    y: YFile,
+    holdout: Annotated[
+        int | None, _number("Pairs held out for scoring; 0 scores on all.  [default: a fifth]")
+    ] = None,
+    method: Annotated[
+        Literal["search", "paper"],
+        typer.Option(help="paper is the Rosetta paper's method; search also tries other starts."),
+    ] = "search",
+    pairs: Annotated[
+        str | None,
+        typer.Option(metavar="N|FILE", help="Known pairs: how many to reveal, or a table of x id and y id."),
+    ] = None,
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="The rows' classes, for scoring only. Give it twice for x and y."),
+    ] = None,
+    unpaired: Unpaired = False,
+    by_row: ByRow = False,
+    seed: Seed = 0,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="How many seeds to run, from --seed on.")
+    ] = 1,
+    clusters: Annotated[int | None, _number("Clusters on each side.  [default: 30]")] = None,
+    restarts: Annotated[int | None, _number("Cluster matchings to average.  [default: 30]")] = None,
+    batch: Annotated[int | None, _number("Rows in one assignment.  [default: 10000]")] = None,
+    steps: Annotated[int | None, _number("Steps of refinement.  [default: 100]")] = None,
+    device: DeviceOption = "auto",
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Map one file's space onto the other's, without pairs. Then score the map beside its controls."""
+    if pairs and pairs.startswith("-") and pairs[1:].isdecimal():
+        raise InputError(
+            f"--pairs is a count or a file, and {pairs} is neither. Give 0 or more, or a file's path."
+        )
+    if pairs is not None and not pairs.isdecimal():
+        pairs = str(expanded(pairs).absolute())
+    settings = {
+        "holdout": holdout,
+        "method": method,
+        "pairs": int(pairs) if pairs and pairs.isdecimal() else pairs,
+        "labels": [str(expanded(path).absolute()) for path in labels or []],
+        "clusters": clusters,
+        "restarts": restarts,
+        "batch": batch,
+        "steps": steps,
+    }
+    study = study_of_files(
+        x,
+        y,
+        "features",
+        by_row=by_row,
+        analysis="map",
+        seeds=list(range(seed, seed + seeds)),
+        paired=not unpaired,
+        map={key: value for key, value in settings.items() if value is not None},
+    )
+    run_and_print(study, out, device, as_json=as_json)
+
+
+def apply(
+    record: Annotated[Path, typer.Argument(metavar="RECORD", help="A record that `capsule align` wrote.")],
+    rows: Annotated[
+        str, typer.Argument(metavar="ROWS", help="New rows, from the same encoder as their side.")
+    ],
+    side: Annotated[Literal["x", "y"], typer.Option(help="Which side the rows are of.")] = "x",
+    gallery: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Rows of the other side to search.  [default: the record's]"),
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="Partners for each row.")] = 5,
+    cell: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The cell whose map to use.  [default: the first]")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="The partners.  [default: standard output]")
+    ] = None,
+    mapped: Annotated[
+        Path | None, typer.Option(metavar="FILE.npy", help="Also save the rows in the shared space, y's.")
+    ] = None,
+) -> None:
+    """Find partners for new rows, with a record's map. Writes CSV: id, rank, partner and similarity."""
+    import numpy as np
+
+    from capsule.maps.retrieval import nearest
+    from capsule.record.maps import MapRecord
+
+    if out and mapped and out.resolve() == mapped.resolve():
+        raise InputError("--out and --mapped name the same file. Choose two.")
+    for path in filter(None, (out, mapped)):
+        if path.exists():
+            raise InputError(f"{path} already exists. Remove it, or choose another name.")
+        if path.resolve().is_relative_to(record.resolve()):
+            raise InputError(f"{path} is inside the record, which must not change. Choose another place.")
+    fitted = MapRecord(record, cell)
+    other: Literal["x", "y"] = "y" if side == "x" else "x"
+    queries, partners = _read(rows), _read(gallery) if gallery else fitted.rows(other)
+    images = fitted.map.embed(queries.values, side, rows)
+    found = nearest(images, fitted.map.embed(partners.values, other, gallery or str(record)), top)
+
+    partner_ids, text = partners.names(), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["id", "rank", "partner", "similarity"])
+    for name, best, similarities in zip(queries.names(), *found, strict=True):
+        for rank, (row, similarity) in enumerate(zip(best, similarities, strict=True), start=1):
+            writer.writerow(
+                [spreadsheet_text(name), rank, spreadsheet_text(partner_ids[row]), f"{similarity:.6f}"]
+            )
+    if mapped:
+        np.save(buffer := io.BytesIO(), images)
+        write_atomically(mapped, buffer.getvalue())
+    if out:
+        write_atomically(out, text.getvalue().encode())
+    else:
+        sys.stdout.write(text.getvalue())
+
+
+def _read(argument: str) -> Embeddings:
+    from capsule.data.files.embeddings import read_embeddings, split_key
+    from capsule.pins import read_file
+    from capsule.solvers.linear import check_rows
+
+    path, key = split_key(argument)
+    table = read_embeddings(read_file(expanded(path)), str(path), key)
+    check_rows(table.values, str(path), table.ids)
+    return table
+
+
+COMMANDS = (align, apply)
