@@ -17,6 +17,7 @@ ROOT = PACKAGES / WHEEL_FOLDER if (PACKAGES / WHEEL_FOLDER).is_dir() else PACKAG
 CODE = (
     "capsule/**/*.py",
     "capsule/**/*.toml",
+    "capsule/py.typed",
     *(f"capsule/*/templates/**/*.{suffix}" for suffix in ("html", "css", "js", "svg", "jinja")),
     "replay/**/*.py",
 )

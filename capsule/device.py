@@ -2,16 +2,22 @@
 
 import importlib.util
 import shutil
-from typing import Literal
+from typing import Literal, get_args
 
-from capsule.errors import SetupError
+from capsule.errors import InputError, SetupError
 
 Request = Literal["auto", "cpu", "cuda"]
 Device = Literal["cpu", "cuda"]
 
 
+def check(request: Request) -> None:
+    if request not in get_args(Request):
+        raise InputError(f"device must be 'auto', 'cpu' or 'cuda', not {request!r}.")
+
+
 def choose(request: Request) -> Device:
     """`auto` takes a GPU if torch sees one. `cuda` never falls back to the CPU."""
+    check(request)
     # Importing torch takes seconds, so `auto` first looks for NVIDIA's driver.
     if request == "cpu" or (request == "auto" and shutil.which("nvidia-smi") is None):
         return "cpu"

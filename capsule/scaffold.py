@@ -5,12 +5,11 @@ from typing import Any
 
 import tomli_w
 
-from capsule import analyses
 from capsule.errors import InputError
 from capsule.storage import expanded, write_atomically
-from capsule.strict import validated
+from capsule.study.analysis import analysis_named
 from capsule.study.lock import Study, pin_study, write_lock
-from capsule.study.manifest import MANIFEST_FILE, Manifest
+from capsule.study.manifest import MANIFEST_FILE, parse_manifest
 
 PANELS = {
     "default": (["dino", "mae", "dinov2"], ["mpnet", "minilm"]),
@@ -39,13 +38,13 @@ def create(
         "x": {encoder: {"encoder": encoder} for encoder in image_encoders},
         "y": {encoder: {"encoder": NOT_BUILT_IN.get(encoder, encoder)} for encoder in text_encoders},
     }
-    manifest = validated(Manifest, data, "capsule new")
+    manifest = parse_manifest(data, "capsule new")
     if (folder / MANIFEST_FILE).exists():
         raise InputError(
             f"{folder} is already a study. Choose another name, or edit it and run `capsule lock`."
         )
     study = pin_study(manifest, folder.resolve())
-    analyses.of(manifest).check_items(manifest, study.items)
+    analysis_named(manifest.analysis).check_items(manifest, study.items)
     write_lock(folder, study.protocol)
     write_lock(folder, study.items_lock)
     write_atomically(folder / MANIFEST_FILE, (PREAMBLE.format(name=name) + tomli_w.dumps(data)).encode())

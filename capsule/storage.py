@@ -8,12 +8,14 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from capsule.errors import SetupError
 
+RECORDS = Path("features")
 PARTIAL = ".partial-"
 SECONDS_UNTIL_ABANDONED = 3600
 
@@ -26,9 +28,23 @@ def expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on an unknown user.
 
 
+def fresh_path(study: str) -> Path:
+    """For a record that was given no folder."""
+    return RECORDS / study / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
 def json_bytes(value: Any) -> bytes:
     """The one spelling of a value, since these bytes are hashed."""
     return json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+
+
+def flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The entries of nested objects, under dotted keys."""
+    if isinstance(value, dict):
+        for key, entry in value.items():
+            yield from flattened(entry, f"{path}.{key}" if path else key)
+    else:
+        yield path, value
 
 
 def key_of(*parts: Any) -> str:

@@ -23,6 +23,26 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0)[0]
 
 
+def plain(value: Any) -> Any:
+    """Settings with NumPy's numbers as Python's, and without those that are None."""
+    if isinstance(value, dict):
+        return {key: plain(entry) for key, entry in value.items() if entry is not None}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def one_of(word: str, choices: list[str]) -> str:
+    """For a validator whose choices are known only at run time."""
+    if word not in choices:
+        raise ValueError(_not_among(word, choices))
+    return word
+
+
+def _not_among(given: Any, choices: list[str]) -> str:
+    return f"{given!r} is not one of {', '.join(choices)}; the nearest is {nearest(str(given), choices)!r}."
+
+
 def validated(model: type[Model], data: Any, source: str) -> Model:
     try:
         return model.model_validate(data)
@@ -43,10 +63,7 @@ def _retell(model: type[BaseModel], mistake: ErrorDetails) -> str:
     elif mistake["type"] == "literal_error" and (
         choices := re.findall("'(.*?)'", mistake["ctx"]["expected"])
     ):
-        given = mistake["input"]
-        problem = (
-            f"{given!r} is not one of {', '.join(choices)}; the nearest is {nearest(str(given), choices)!r}."
-        )
+        problem = _not_among(mistake["input"], choices)
     elif mistake["type"] == "missing":
         problem = "This key is needed."
     return f"{'.'.join(location)}: {problem}" if location else problem

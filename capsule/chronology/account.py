@@ -67,7 +67,7 @@ def account(record: Record) -> Account:
 
     with record.expecting_form():
         found = Snapshot.model_construct(
-            manifest=record.manifest,
+            manifest=record.json("manifest.json"),  # As stored, since that is what was registered.
             encoders=record.json(PROTOCOL_LOCK)["encoders"],
             code=record.json("environment.json").get("code_sha256", ""),
             items=Pin.of_bytes(record.read(ITEMS_LOCK)),

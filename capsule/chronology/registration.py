@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-from capsule import analyses
 from capsule.chronology import documents
 from capsule.chronology.binding import snapshot
 from capsule.chronology.documents import FOLDER, REGISTRATION, TOKEN, Registration, Snapshot
 from capsule.errors import InputError
 from capsule.record.environment import code_hash
 from capsule.record.reading import SUMS, Record
-from capsule.record.seal import RECORDS
-from capsule.storage import write_atomically
+from capsule.storage import RECORDS, write_atomically
 from capsule.study.album import has_picture_suffix, walk
+from capsule.study.analysis import analysis_named
 from capsule.study.inputs import locate
 from capsule.study.lock import (
     PROTOCOL_LOCK,
@@ -70,7 +69,7 @@ def _freeze(manifest: Manifest, folder: Path) -> tuple[Snapshot, list[ProtocolLo
         raise InputError(
             f"Items exist already ({sign}), so the registration must pin them all.\n{error}"
         ) from None
-    analyses.of(manifest).check_items(manifest, study.items)
+    analysis_named(manifest.analysis).check_items(manifest, study.items)
     return snapshot(study), [study.protocol, study.items_lock]
 
 

@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from capsule.device import Request
 
 if TYPE_CHECKING:
-    from capsule.run.placement import Placement
-    from capsule.study.lock import Study
+    from capsule.api import Result
 
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A name under manifests/, or a folder.")]
 Out = Annotated[
@@ -22,51 +21,44 @@ Out = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 DeviceOption = Annotated[Request, typer.Option(help="auto takes a GPU if there is one; cuda demands one.")]
+XFile = Annotated[
+    str,
+    typer.Argument(
+        metavar="X",
+        help="A row per item: .npy, .npz, .pt, .safetensors, .h5ad, .parquet or CSV. "
+        "FILE:KEY picks one of several arrays.",
+    ),
+]
+YFile = Annotated[
+    str, typer.Argument(metavar="Y", help="The other side. Row i belongs to row i of X, or ids pair them.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Sets every random draw.")]
+Unpaired = Annotated[bool, typer.Option("--unpaired", help="No true pairing is known, so nothing is scored.")]
+ByRow = Annotated[bool, typer.Option("--by-row", help="Pair by row even though both files have ids.")]
 
 
-def _headline(cells: list[dict[str, Any]]) -> dict[str, Any]:
-    """What scripts read at the top level: the only cell, or a map's means over its seeds."""
-    if len(cells) == 1:
-        return cells[0]
-    if len({(cell["x"], cell["y"]) for cell in cells}) > 1 or not all("foscttm" in cell for cell in cells):
-        return {}
-    return {
-        key: None if cells[0][key] is None else sum(cell[key] for cell in cells) / len(cells)
-        for key in ("foscttm", "paired_foscttm")
-    }
-
-
-def run_and_print(
-    study: Study, out: Path | None, device: Request, *, as_json: bool, placement: Placement | None = None
-) -> None:
-    from capsule import analyses
+def show(result: Result, *, as_json: bool, with_chronology: bool = False) -> None:
+    """A run that has just ended. It exits with 1 if a cell failed."""
+    from capsule import format_1
     from capsule.chronology.account import account
     from capsule.record.display import describe
-    from capsule.record.reading import Record
     from capsule.record.reference import compare, find_reference
-    from capsule.record.seal import fresh_path
-    from capsule.run.pipeline import run
     from capsule.terminal import printable, say
 
-    manifest = study.manifest
-    analysis = analyses.of(manifest)
-    reference = find_reference(manifest.name)
-    try:
-        record, digest, results = run(study, out or fresh_path(manifest.name), device, placement)
-    except KeyboardInterrupt:
-        say("Stopped. What was finished is kept, and the same command resumes.")
-        raise
+    manifest, path = result.manifest, result.path
     if as_json:
-        marks = {"stand_in": manifest.stand_in} if manifest.stand_in else {}
-        places = {"record": str(record), "digest": digest}
-        print(json.dumps({**marks, **_headline(results["cells"]), **results, **places}))
+        results = format_1.with_released_keys(manifest, result.results)
+        marks = {"stand_in": manifest["stand_in"]} if "stand_in" in manifest else {}
+        only_cell = results["cells"][0] if len(results["cells"]) == 1 else {}
+        print(json.dumps({**marks, **only_cell, **results, "record": str(path), "digest": result.digest}))
     else:
-        notes = [compare(record, reference, analysis)] if reference else []
-        shown = record.relative_to(Path.cwd()) if record.is_relative_to(Path.cwd()) else record
-        print(describe(manifest.title, results, analysis, notes, manifest.stand_in))
-        if study.folder:  # Two files have no chronology to speak of.
-            print(printable(f"\n{account(Record(record)).text()}"))
-        print(printable(f"\nRecord: {shlex.quote(str(shown))}\nDigest: {digest}"))
-    if any(cell["status"] != "done" for cell in results["cells"]):
+        reference = find_reference(manifest["name"])
+        is_other = reference and not reference.samefile(path)
+        print(describe(result.record, [compare(result.record, reference)] if reference and is_other else []))
+        if with_chronology:
+            print(printable(f"\n{account(result.record).text()}"))
+        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        print(printable(f"\nRecord: {shlex.quote(str(shown))}\nDigest: {result.digest}"))
+    if result.verdict == "withheld":
         say("The finished cells are kept. A run for a new record in the same folder retries the rest.")
         raise typer.Exit(1)

@@ -20,7 +20,7 @@ def report(
 ) -> None:
     """Write a record as one HTML page to send on. It does not check the record; `replay verify` does."""
     from capsule.record.reading import Record
-    from capsule.report import account, html, saving
+    from capsule.report import html, outline, saving
     from capsule.report.export import files
     from capsule.storage import write_atomically
     from capsule.terminal import printable
@@ -29,7 +29,7 @@ def report(
     out = saving.page_path(opened, out)
     if export:
         opened.keep_out(export, "--export")
-    told = account.of(opened)
+    told = outline.of(opened)
     page = html.render(told)
     if export:
         saving.export(export, files(told))

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from capsule.cli.common import AsJson, DeviceOption, Out, StudyArgument, run_and_print
+import capsule
+from capsule.cli.common import AsJson, DeviceOption, Out, StudyArgument, show
 
 
 def run(
@@ -33,12 +34,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a locked study, or resume it, and write its record. Missing model files are fetched first."""
-    from capsule.run.placement import Placement
-    from capsule.study.lock import open_study
-    from capsule.study.manifest import find_study
-
-    placement = Placement.parse(on, threads, slurm or [])
-    run_and_print(open_study(find_study(study)), out, device, as_json=as_json, placement=placement)
+    result = capsule.run_study(study, out=out, device=device, on=on, threads=threads, slurm=slurm or [])
+    show(result, as_json=as_json, with_chronology=True)
 
 
 def status(

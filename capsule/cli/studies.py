@@ -93,7 +93,7 @@ def lock(
     ] = False,
 ) -> None:
     """Pin every input and model file by its SHA-256 and size. Repeat it after any change."""
-    from capsule import analyses
+    from capsule.study.analysis import analysis_named
     from capsule.study.lock import pin_protocol, pin_study, write_lock
     from capsule.study.manifest import find_study, read_manifest
     from capsule.study.missing import require_inputs
@@ -105,7 +105,7 @@ def lock(
         return
     require_inputs(manifest, folder)
     pinned = pin_study(manifest, folder)
-    analyses.of(manifest).check_items(manifest, pinned.items)
+    analysis_named(manifest.analysis).check_items(manifest, pinned.items)
     print(f"Protocol lock: {write_lock(folder, pinned.protocol).sha256}")
     print(f"Items lock:    {write_lock(folder, pinned.items_lock).sha256}")
 
@@ -121,7 +121,7 @@ def fetch(
     """Download a study's model files into the cache. It can then run with no network."""
     from capsule.encoders.cache import cache_folder
     from capsule.encoders.fetch import fetch
-    from capsule.record.seal import fresh_path
+    from capsule.storage import fresh_path
     from capsule.study.lock import open_protocol, open_study
     from capsule.study.manifest import ITEMS_LOCK, find_study
     from capsule.study.mounts import input_paths

@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
-from capsule.analyses import Analysis, Json
+from capsule.record.reading import Record
+from capsule.study.analysis import analysis_named
 from capsule.terminal import printable
 
 WIDTH = 100
@@ -18,16 +19,21 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def describe(
-    title: str, results: Json, analysis: Analysis, notes: Sequence[str], stand_in: str | None = None
-) -> str:
-    finished = [cell for cell in results["cells"] if cell["status"] == "done"]
-    failed = [f"{cell['name']} ({cell['error']})" for cell in results["cells"] if cell["status"] != "done"]
-    verdict = f"Withheld. These cells failed: {', '.join(failed)}." if failed else analysis.verdict(results)
+def verdict(record: Record) -> str:
+    """In plain words."""
+    cells = record.results["cells"]
+    if failed := [f"{cell['name']} ({cell['error']})" for cell in cells if cell["status"] != "done"]:
+        return f"Withheld. These cells failed: {', '.join(failed)}."
+    return analysis_named(record.manifest["analysis"]).verdict(record.manifest, record.results)
+
+
+def describe(record: Record, notes: Sequence[str] = ()) -> str:
+    manifest, finished = record.manifest, record.finished_cells
+    stand_in = manifest.get("stand_in")
     rehearsal = f'This is a rehearsal on stand-ins, not the study\'s result: "{stand_in}"' if stand_in else ""
     label = "Verdict of the rehearsal, not of the study" if stand_in else "Verdict"
-    table = columns(*analysis.table(finished)) if finished else ""
-    paragraphs = [textwrap.fill(rehearsal, WIDTH), title, table]
-    for text in (f"{label}: {verdict}", *notes):
+    table = columns(*analysis_named(manifest["analysis"]).table(finished)) if finished else ""
+    paragraphs = [textwrap.fill(rehearsal, WIDTH), manifest["title"], table]
+    for text in (f"{label}: {verdict(record)}", *notes):
         paragraphs.append("\n".join(textwrap.fill(line, WIDTH) for line in text.splitlines()))
     return printable("\n\n".join(filter(None, paragraphs)))

@@ -15,8 +15,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from capsule import format_1, registry
 from capsule.errors import CapsuleError, InputError
-from capsule.study.manifest import FORMAT
+from capsule.storage import flattened
+from capsule.study.manifest import FORMAT, Json
 
 SUMS = "SHA256SUMS"
 IN_A_DEPOSIT = "data/record/"
@@ -53,12 +55,28 @@ class Record:
             self.hashes[entry[2]] = entry[1]
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
-        return self._of_this_format("manifest.json")
+    def manifest(self) -> Json:
+        """In today's format, as are the results."""
+        stored = self._readable("manifest.json")
+        with self.expecting_form():
+            return format_1.manifest(stored) if stored["format"] == 1 else stored
 
     @cached_property
-    def results(self) -> dict[str, Any]:
-        return self._of_this_format("results.json")
+    def results(self) -> Json:
+        stored = self._readable("results.json")
+        with self.expecting_form():
+            return format_1.results(self.manifest, stored) if stored["format"] == 1 else stored
+
+    @property
+    def finished_cells(self) -> list[Json]:
+        return [cell for cell in self.results["cells"] if cell["status"] == "done"]
+
+    def flat_cells(self) -> list[Json]:
+        """Each cell's single values at full precision, under dotted keys. Lists stay in `results.json`."""
+        return [
+            {key: value for key, value in flattened(cell) if not isinstance(value, list)}
+            for cell in self.results["cells"]
+        ]
 
     @cached_property
     def items(self) -> Any:
@@ -118,13 +136,18 @@ class Record:
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError) as error:
             raise self._damaged(repr(error)) from error
 
-    def _of_this_format(self, path: str) -> dict[str, Any]:
+    def _readable(self, path: str) -> Json:
         document = self.json(path)
         with self.expecting_form():
-            if document["format"] != FORMAT:
+            if document["format"] not in range(1, FORMAT + 1):
                 raise InputError(
-                    f"{self.location} has format {document['format']!r}, and this capsule reads format "
-                    f"{FORMAT}. Use the capsule that wrote it."
+                    f"{self.location} has format {document['format']!r}, and this capsule reads formats up "
+                    f"to {FORMAT}. Use the capsule that wrote it."
+                )
+            if document["analysis"] not in registry.ROOMS:
+                raise InputError(
+                    f"This capsule does not know the analysis {document['analysis']!r} of {self.location}. "
+                    "Use the one that wrote it."
                 )
         return document
 

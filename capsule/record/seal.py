@@ -1,11 +1,8 @@
 """A record's folder: written once, atomically, and never over another."""
 
-import hashlib
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +12,8 @@ from capsule.pins import Pin
 from capsule.storage import writing_to
 from capsule.study.items import Array
 
-RECORDS = Path("features")
-
 # A function is called only as its file is written, so that a record may be larger than memory.
-Content = bytes | Array | Callable[[], Array]
-
-
-def fresh_path(study: str) -> Path:
-    return RECORDS / study / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+Content = bytes | Array | Callable[[], bytes | Array]
 
 
 def claim(out: Path) -> None:
@@ -37,21 +28,20 @@ def claim(out: Path) -> None:
         out.resolve().parent.mkdir(parents=True, exist_ok=True)
 
 
-def seal(out: Path, files: Mapping[str, Content], scratch: Path) -> str:
-    """Write the files and their `SHA256SUMS` in `scratch`, and move them. Returns the record's digest."""
+def seal(out: Path, files: Mapping[str, Content], scratch: Path, sums: bytes | None = None) -> None:
+    """Write the files and their `SHA256SUMS` in `scratch`, and move them. A copy keeps its own `sums`."""
     out = out.resolve()
     partial = scratch / "record"
     try:
         with writing_to(out):
-            sums = "".join(
+            lines = "".join(
                 f"{_write(partial / name, files[name]).sha256}  {name}\n" for name in sorted(files)
             )
-            _write(partial / "SHA256SUMS", sums.encode())
+            _write(partial / "SHA256SUMS", sums or lines.encode())
             claim(out)  # Another run may have filled it meanwhile. If so, the rename would fail too.
             partial.rename(out)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    return hashlib.sha256(sums.encode()).hexdigest()
 
 
 def _write(path: Path, content: Content) -> Pin:

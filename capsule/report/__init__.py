@@ -1,8 +1,8 @@
 """A record as one self-contained HTML page. The same record always gives the same bytes."""
 
 from capsule.record.reading import Record
-from capsule.report import account, html
+from capsule.report import html, outline
 
 
 def page(record: Record) -> str:
-    return html.render(account.of(record))
+    return html.render(outline.of(record))

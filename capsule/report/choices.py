@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from capsule.record.reading import Record
-from capsule.report.content import Card, Gallery, Marked, Section, Sheet, first_of
+from capsule.report.content import Card, Cards, Marked, Section, Sheet, first_of
 from capsule.study.manifest import SIDES, Side
 
 MOST_CHOOSERS, MOST_SHOWN = 6, 20
@@ -65,4 +65,4 @@ def section(
         for row, (label, *entries) in zip(rows[:MOST_SHOWN], table, strict=False)
     ]
     note += first_of(MOST_SHOWN, len(rows), "photographs")
-    return Section("What was chosen for each photograph", [note, Gallery(cards, sheet)])
+    return Section("What was chosen for each photograph", [note, Cards(cards, sheet)])

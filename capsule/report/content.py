@@ -24,10 +24,6 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def first_of(shown: int, total: int, things: str) -> str:
     """The sentence that owns up to a bound, if it was reached."""
     return f" These are the first {shown:,} of {total:,} {things}." if total > shown else ""
@@ -84,7 +80,7 @@ class Card(NamedTuple):
     choices: list[tuple[str, str]]  # Who chose, and what.
 
 
-class Gallery(NamedTuple):
+class Cards(NamedTuple):
     cards: list[Card]
     sheet: Sheet  # The same as a table, for the export.
 
@@ -98,7 +94,7 @@ class Timeline(NamedTuple):
         return Sheet("timeline", ["when", "what", "basis"], self.events, labels=3)
 
 
-Block = str | Sheet | Panels | Gallery | Timeline
+Block = str | Sheet | Panels | Cards | Timeline
 
 
 class Section(NamedTuple):
@@ -106,17 +102,17 @@ class Section(NamedTuple):
     blocks: list[Block]
 
 
-class Score(NamedTuple):
+class Highlight(NamedTuple):
     value: str
     note: str
 
 
 class Board(NamedTuple):
-    """The figures beside the verdict: a row of scores for each label, under the columns' labels."""
+    """The figures beside the verdict: a row of them for each label, under the columns' labels."""
 
     caption: str
     columns: list[str]
-    rows: dict[str, list[Score]]
+    rows: dict[str, list[Highlight]]
 
 
 class Finding(NamedTuple):

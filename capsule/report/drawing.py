@@ -71,7 +71,7 @@ def canvas(width: float, height: float, title: str, subtitle: str) -> Iterator[C
         yield Canvas(width, height, title, subtitle)
 
 
-class Row(NamedTuple):
+class PlotRow(NamedTuple):
     label: str
     colour: str
     points: Sequence[float]
@@ -80,7 +80,7 @@ class Row(NamedTuple):
     role: str = ""  # For the legend.
 
 
-def draw_rows(axes: Any, rows: Sequence[Row], *, shares: bool) -> None:
+def draw_rows(axes: Any, rows: Sequence[PlotRow], *, shares: bool) -> None:
     """For each row: a dot for each point, a stroke at its centre and a band for its interval."""
     for place, row in enumerate(rows):
         if row.interval:

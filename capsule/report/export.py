@@ -1,24 +1,23 @@
-"""An account's tables as CSV and its plots as SVG."""
+"""An outline's tables as CSV and its plots as SVG."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 
-from capsule.report.account import Account
 from capsule.report.content import Panels, Sheet, showable
-from capsule.report.study import flattened
+from capsule.report.outline import Outline
 from capsule.storage import spreadsheet_text
 
 READ_AS_A_DATE = re.compile(r"\d+[/-]\d+")
 
 
-def files(account: Account) -> dict[str, bytes]:
+def files(outline: Outline) -> dict[str, bytes]:
     """By file name. A rehearsal's names say what it is, since these travel without the page."""
-    rehearsal = account.record.manifest.get("stand_in")
-    with account.record.expecting_form():
-        found = {"cells.csv": _cells(account)}
-    for section in (*account.evidence.results, *account.evidence.details):
+    rehearsal = outline.record.manifest.get("stand_in")
+    with outline.record.expecting_form():
+        found = {"cells.csv": _cells(outline)}
+    for section in (*outline.evidence.results, *outline.evidence.details):
         for block in section.blocks:
             if isinstance(block, Panels):
                 found |= {
@@ -53,12 +52,8 @@ def _sheet(sheet: Sheet) -> str:
     )
 
 
-def _cells(account: Account) -> str:
-    """Each cell's single values at full precision. Lists stay in `results.json`."""
-    cells = [
-        {key: value for key, value in flattened(cell) if not isinstance(value, list)}
-        for cell in account.record.results["cells"]
-    ]
+def _cells(outline: Outline) -> str:
+    cells = outline.record.flat_cells()
     header = list(dict.fromkeys(key for cell in cells for key in cell))
     rows = ([_text(v) if isinstance(v := cell.get(key), str) else v for key in header] for cell in cells)
     return _csv(header, rows)

@@ -1,4 +1,4 @@
-"""An account as one HTML page that asks for nothing: no script, no font and no other file."""
+"""An outline as one HTML page that asks for nothing: no script, no font and no other file."""
 
 import base64
 from typing import Any
@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from capsule.chronology.account import key_options
-from capsule.report.account import Account
 from capsule.report.content import shortened, showable
+from capsule.report.outline import Outline
 
 # How a file that may be replaced is known.
 OPENING = """<!doctype html>
@@ -18,7 +18,7 @@ OPENING = """<!doctype html>
 <meta name="generator" content="Rosetta Capsule">"""
 
 
-def render(account: Account) -> str:
+def render(outline: Outline) -> str:
     environment = Environment(
         loader=PackageLoader("capsule.report"),
         autoescape=True,
@@ -32,17 +32,17 @@ def render(account: Account) -> str:
         "shortened": shortened,
         "kind": lambda value: type(value).__name__,
     }
-    record = account.record
+    record = outline.record
     with record.expecting_form():
         return OPENING + environment.get_template("page.html").render(
             name=record.manifest["name"],
             title=record.manifest["title"],
             stand_in=record.manifest.get("stand_in"),
-            standing=account.standing,
+            standing=outline.standing,
             digest=record.digest,
             key_options=key_options(record),
-            finding=account.finding,
-            evidence=account.evidence,
+            finding=outline.finding,
+            evidence=outline.evidence,
         )
 
 

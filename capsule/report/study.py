@@ -1,24 +1,14 @@
 """What was run: the part of a report that is the same for every analysis."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
 
-from capsule.analyses import Json
 from capsule.encoders.recipe import CustomEncoder
 from capsule.errors import listed
 from capsule.record.reading import Record
-from capsule.report.content import Block, Section, Sheet, counted
-from capsule.study.manifest import SIDES
-
-
-def flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """The entries of nested objects, under dotted keys."""
-    if isinstance(value, dict):
-        for key, entry in value.items():
-            yield from flattened(entry, f"{path}.{key}" if path else key)
-    else:
-        yield path, value
+from capsule.report.content import Block, Section, Sheet
+from capsule.storage import flattened
+from capsule.study.manifest import SIDES, Json
+from capsule.terminal import counted
 
 
 def section(record: Record) -> Section:

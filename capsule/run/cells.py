@@ -12,17 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from capsule import analyses
-from capsule.analyses import Json, Outcome
 from capsule.device import Device
 from capsule.errors import CapsuleError, SetupError, listed
 from capsule.run.store import CellStore, Stage, Step, Stored
 from capsule.run.workers import Died, Workers
 from capsule.run.workspace import Workspace
 from capsule.storage import key_of, writing_to
+from capsule.study.analysis import CellResult, analysis_named
 from capsule.study.items import Array, Items
 from capsule.study.lock import Study
-from capsule.study.manifest import SIDES, Cell, Manifest, Side
+from capsule.study.manifest import SIDES, Cell, Json, Manifest, Side
 from capsule.terminal import progress, say
 
 Views = dict[tuple[Side, str], Array]
@@ -37,8 +36,8 @@ class Done(NamedTuple):
 
     @classmethod
     def of(cls, store: CellStore, step: Step, stored: Stored) -> "Done":
-        witnesses: Any = {name: partial(_witness, store, step, name) for name in stored.outcome.witnesses}
-        return cls(stored.outcome.values, stored.seconds, witnesses)
+        witnesses: Any = {name: partial(_witness, store, step, name) for name in stored.result.witnesses}
+        return cls(stored.result.values, stored.seconds, witnesses)
 
 
 @dataclass
@@ -59,18 +58,18 @@ class Solver:
         store, cell, started = CellStore(self.space.folder), self.cells[step.cell], time.perf_counter()
         if store.load(step):
             return None
-        analysis = analyses.of(self.manifest)
+        analysis = analysis_named(self.manifest.analysis)
         x, y = (self.views.get(view, np.empty((0, 0))) for view in (("x", cell.x), ("y", cell.y)))
         try:
             if step.stage == "solved":
                 values, witnesses = analysis.run_cell(self.manifest, self.items, cell, x, y, self.device)
-                outcome = Outcome({"status": "done", **values}, witnesses)
+                result = CellResult({"status": "done", **values}, witnesses)
             else:
-                assert isinstance(analysis, analyses.ScoresLate)
-                fit = _stored(store, step._replace(stage="solved")).outcome
-                scores = analysis.score_cell(self.manifest, self.items, cell, x, y, fit, self.device)
-                outcome = Outcome(scores, {})
-            store.save(step, outcome, time.perf_counter() - started)
+                assert analysis.score_cell
+                fit = _stored(store, step._replace(stage="solved")).result
+                scores = analysis.score_cell(self.manifest, self.items, cell, x, y, self.device, fit)
+                result = CellResult(scores, {})
+            store.save(step, result, time.perf_counter() - started)
         except CapsuleError:
             raise
         except Exception as error:  # The other cells are still worth having.
@@ -110,7 +109,7 @@ def _stored(store: CellStore, step: Step) -> Stored:
 
 
 def _witness(store: CellStore, step: Step, name: str) -> Array:
-    return _stored(store, step).outcome.witnesses[name]
+    return _stored(store, step).result.witnesses[name]
 
 
 def solve(study: Study, views: Views, device: Device, space: Workspace, workers: Workers) -> list[Done]:
@@ -119,7 +118,7 @@ def solve(study: Study, views: Views, device: Device, space: Workspace, workers:
     hashes = {view: hashlib.sha256(array.data).hexdigest() for view, array in views.items()}
     features = [key_of(*map(hashes.get, zip(SIDES, (cell.x, cell.y), strict=True))) for cell in solver.cells]
     fits = _stage("solved", features, solver, workers)
-    if not isinstance(analyses.of(study.manifest), analyses.ScoresLate) or any(map(_failed, fits)):
+    if not study.manifest.scores_late or any(map(_failed, fits)):
         return fits
     return list(map(_with_scores, fits, _stage("scored", features, solver, workers)))
 

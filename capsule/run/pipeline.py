@@ -1,13 +1,13 @@
 """The one way through: extract, solve each cell, seal the record."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from capsule import analyses, device
-from capsule.analyses import Json
+from capsule import device
 from capsule.chronology.binding import bind
 from capsule.parallel import fixed_threads
 from capsule.record.environment import code_hash, environment, libraries
@@ -18,22 +18,17 @@ from capsule.run.placement import Placement
 from capsule.run.workers import Workers
 from capsule.run.workspace import about_of, inputs_of, unfinished, workspace
 from capsule.storage import json_bytes
+from capsule.study.analysis import analysis_named
 from capsule.study.lock import Study
-from capsule.study.manifest import FORMAT
+from capsule.study.manifest import FORMAT, Json
 from capsule.terminal import say
-
-
-class Run(NamedTuple):
-    record: Path
-    digest: str
-    results: Json
 
 
 def run(
     study: Study, out: Path, requested_device: device.Request = "auto", placement: Placement | None = None
-) -> Run:
+) -> None:
     manifest, items, placement = study.manifest, study.items, placement or Placement()
-    analysis = analyses.of(manifest)
+    analysis = analysis_named(manifest.analysis)
     analysis.check_items(manifest, items)
     for (side, name), array in items.supplied.items():
         analysis.check_view(manifest, items, side, name, array)
@@ -44,7 +39,7 @@ def run(
         from capsule.encoders.fetch import fetch
 
         fetch(study.protocol.encoders.values(), study.folder)
-    chosen = _device(requested_device, placement, wanted=bool(study.protocol.encoders) or analysis.USES_GPU)
+    chosen = _device(requested_device, placement, wanted=bool(study.protocol.encoders) or analysis.uses_gpu)
     threads = placement.threads_for(len(manifest.cells()))
     about = {
         "study": manifest.name,
@@ -58,7 +53,7 @@ def run(
     if study.folder:
         _explain_fresh_start(records, about)
 
-    with workspace(records, about) as space, fixed_threads(threads):
+    with _resumable(), workspace(records, about) as space, fixed_threads(threads):
         workers = Workers(placement, threads, chosen, space.scratch)
         started = time.perf_counter()
         views = _views(study, chosen, workers)
@@ -72,7 +67,7 @@ def run(
             seconds[cell.name] = done.seconds
             files |= {f"witnesses/{cell.name}/{name}.npy": load for name, load in done.witnesses.items()}
         complete = all(cell["status"] == "done" for cell in cells)
-        if complete and isinstance(analysis, analyses.WritesLists):
+        if complete:
             files |= analysis.lists(manifest, items, cells)
 
         results = {"format": FORMAT, "study": manifest.name, "analysis": manifest.analysis, "cells": cells}
@@ -82,9 +77,17 @@ def run(
         files["environment.json"] = json_bytes(
             environment(used, threads, seconds, encoders=bool(study.protocol.encoders))
         )
-        digest = seal(out, files, space.scratch)
+        seal(out, files, space.scratch)
         space.finished = complete
-    return Run(out, digest, results)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. What was finished is kept, and the same command resumes.")
+        raise
 
 
 def _device(request: device.Request, placement: Placement, *, wanted: bool) -> device.Device:
@@ -98,8 +101,9 @@ def _device(request: device.Request, placement: Placement, *, wanted: bool) -> d
 
 def _views(study: Study, chosen: device.Device, workers: Workers) -> Views:
     encoded = encode(study, chosen, workers)
+    analysis = analysis_named(study.manifest.analysis)
     for (side, name), array in encoded.items():
-        analyses.of(study.manifest).check_view(study.manifest, study.items, side, name, array)
+        analysis.check_view(study.manifest, study.items, side, name, array)
     # As a worker would read them from a file: sums round differently in another layout.
     views = study.items.supplied | encoded
     views = {view: np.asarray(a, a.dtype.newbyteorder("="), order="C") for view, a in views.items()}

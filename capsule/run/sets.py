@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from capsule.analyses.match.maths.fields import Matrix
 from capsule.data.scenes import pooling, segments
 from capsule.device import Device
 from capsule.draws import words
@@ -15,6 +14,7 @@ from capsule.encoders.decode import decode
 from capsule.encoders.extract import extract
 from capsule.encoders.recipe import PATCH_GRID, Recipe
 from capsule.errors import InputError
+from capsule.solvers.arrays import Matrix
 from capsule.study.items import Array, Items
 from capsule.study.scene_settings import Sets
 

@@ -4,17 +4,16 @@ import json
 import shlex
 from pathlib import Path
 
-from capsule import analyses
-from capsule.analyses import Json
 from capsule.encoders.batches import Batch, batches_of
 from capsule.encoders.feature_cache import cached_contents
+from capsule.pins import read_file
 from capsule.record.environment import code_hash, versions
-from capsule.record.seal import RECORDS
 from capsule.run.features import contents_of
 from capsule.run.store import CellStore
 from capsule.run.workspace import about_of, inputs_of, is_running, unfinished
+from capsule.storage import RECORDS
 from capsule.study.lock import PROTOCOL_LOCK, Study, open_protocol, open_study
-from capsule.study.manifest import ITEMS_LOCK
+from capsule.study.manifest import ITEMS_LOCK, Json
 from capsule.terminal import printable
 
 
@@ -29,6 +28,8 @@ def status_of(folder: Path, out: Path | None) -> Json:
     current = {"inputs": inputs_of(documents), "code": code_hash()}
     runs = [(folder, about) for folder in unfinished(records) if (about := about_of(folder))]
     candidates = [out] if out else sorted(records.glob("[!.]*"))
+    # A record of format 1 has the protocol lock as it still lies in the study's folder.
+    locks = {lock: (documents[lock], read_file(folder / lock)) for lock in (PROTOCOL_LOCK, ITEMS_LOCK)}
     return {
         "study": name,
         "cells": len(study.manifest.cells()),
@@ -37,7 +38,7 @@ def status_of(folder: Path, out: Path | None) -> Json:
         "unfinished": [
             _run(study, folder, about, current) for folder, about in runs if about["study"] == name
         ],
-        "records": [_record(path, documents) for path in candidates if (path / "SHA256SUMS").is_file()],
+        "records": [_record(path, locks) for path in candidates if (path / "SHA256SUMS").is_file()],
     }
 
 
@@ -61,7 +62,6 @@ def _run(study: Study, folder: Path, about: Json, current: Json) -> Json:
     # A library that is absent here may well be in the container that runs the study.
     if any(versions().get(name, version) != version for name, version in about["libraries"].items()):
         changed.append("libraries")
-    scores_late = isinstance(analyses.of(study.manifest), analyses.ScoresLate)
     failures = {} if "inputs" in changed else store.failures()
     return {
         "folder": str(folder),
@@ -70,16 +70,16 @@ def _run(study: Study, folder: Path, about: Json, current: Json) -> Json:
         "device": about["device"],
         "threads": about["threads"],
         "solved": len(store.finished("solved")),
-        "scored": len(store.finished("scored")) if scores_late else None,
+        "scored": len(store.finished("scored")) if study.manifest.scores_late else None,
         "failed": {cells[number].name: error for number, error in sorted(failures.items())},
     }
 
 
-def _record(path: Path, documents: dict[str, bytes]) -> Json:
+def _record(path: Path, locks: dict[str, tuple[bytes, bytes]]) -> Json:
     try:
         cells = json.loads((path / "results.json").read_bytes())["cells"]
         failed = sum(cell["status"] != "done" for cell in cells)
-        same = all((path / lock).read_bytes() == documents[lock] for lock in (PROTOCOL_LOCK, ITEMS_LOCK))
+        same = all((path / lock).read_bytes() in own for lock, own in locks.items())
     except (OSError, ValueError, KeyError, TypeError):
         return {"folder": str(path), "state": "damaged"}
     state = f"{failed:,} of {len(cells):,} cells failed" if failed else "complete"

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from capsule.analyses import Outcome
 from capsule.storage import json_bytes, write_atomically, writing_to
+from capsule.study.analysis import CellResult
 
 VALUES = "values.json"
 
@@ -25,7 +25,7 @@ class Step(NamedTuple):
 
 
 class Stored(NamedTuple):
-    outcome: Outcome
+    result: CellResult
     seconds: float
 
 
@@ -45,10 +45,10 @@ class CellStore:
             values, seconds = json.loads(arrays.pop(VALUES).tobytes())
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None  # Absent or damaged: either way it is computed again.
-        return Stored(Outcome(values, arrays), seconds)
+        return Stored(CellResult(values, arrays), seconds)
 
-    def save(self, step: Step, outcome: Outcome, seconds: float) -> None:
-        arrays = {VALUES: np.frombuffer(json_bytes([outcome.values, seconds]), np.uint8), **outcome.witnesses}
+    def save(self, step: Step, result: CellResult, seconds: float) -> None:
+        arrays = {VALUES: np.frombuffer(json_bytes([result.values, seconds]), np.uint8), **result.witnesses}
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)  # type: ignore[arg-type]
         if self.load(step) is None:  # Another run may have finished it, and be scoring that very fit.

@@ -8,11 +8,28 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from capsule.errors import InputError
 
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
 Matrix: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.integer[Any]]
+
+
+def as_rows(given: ArrayLike, name: str) -> NDArray[Any]:
+    """A caller's matrix, as NumPy's."""
+    advice = f"{name} must be a dense matrix of real numbers, with a row for each item"
+    try:
+        rows = np.asarray(given)
+        rows = rows.astype(np.float64) if rows.dtype == object and rows.ndim == 2 else rows
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{advice}: {error}") from None
+    if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "biuf":
+        raise InputError(
+            f"{advice}. It is a {type(given).__name__} of shape {rows.shape} and type {rows.dtype}."
+        )
+    return rows
 
 
 def place(array: NDArray[Any], device: str) -> Array:
@@ -34,7 +51,7 @@ def namespace(array: Array) -> ModuleType:
     return torch
 
 
-def beside(array: NDArray[Any], other: Array) -> Array:
+def like(array: NDArray[Any], other: Array) -> Array:
     """`array` with the library, device and type of `other`."""
     if isinstance(other, np.ndarray):
         return array.astype(other.dtype, copy=False)

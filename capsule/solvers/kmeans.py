@@ -6,7 +6,7 @@ scikit-learn's runs only on the CPU, draws from NumPy's generator and varies wit
 import numpy as np
 
 from capsule import draws
-from capsule.solvers.arrays import Array, Indices, beside, on_host, single
+from capsule.solvers.arrays import Array, Indices, like, on_host, single
 
 # Lloyd's iteration stops when moving every row to its nearest centre would save less than this a row.
 SETTLED = 1e-5
@@ -35,14 +35,14 @@ def cluster(rows: Array, count: int, seed: int, purpose: str, index: int) -> Ind
 
     labels = _nearest_labels(squared_distances(rows[seeds]))
     one_hot = np.eye(count, dtype=np.float32)
-    sums = beside(one_hot[labels], rows).T @ rows
+    sums = like(one_hot[labels], rows).T @ rows
     while True:
-        distances = squared_distances(sums / beside(np.bincount(labels), rows)[:, None])
+        distances = squared_distances(sums / like(np.bincount(labels), rows)[:, None])
         moved = _nearest_labels(distances)
         if (distances[everyone, labels] - distances[everyone, moved]).mean() <= SETTLED:
             return labels
         changed = np.flatnonzero(moved != labels)
-        sums += beside(one_hot[moved[changed]] - one_hot[labels[changed]], rows).T @ rows[changed]
+        sums += like(one_hot[moved[changed]] - one_hot[labels[changed]], rows).T @ rows[changed]
         labels = moved
 
 
@@ -59,4 +59,4 @@ def _nearest_labels(distances: Array) -> Indices:
 
 def centres(rows: Array, labels: Indices) -> Array:
     members = np.eye(labels.max() + 1)[labels]
-    return beside(members / members.sum(0), rows).T @ rows
+    return like(members / members.sum(0), rows).T @ rows

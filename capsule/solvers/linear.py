@@ -1,14 +1,13 @@
 """Preparing rows, and the linear maps between them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from capsule import draws
 from capsule.errors import InputError, listed
-from capsule.solvers.arrays import Array, Matrix, on_host
+from capsule.solvers.arrays import Array, Matrix, like, on_host
 
 MOST_COLUMNS = 8_192
 # Rows shorter than these have no direction to speak of. They stay short, so rounding is never magnified.
@@ -61,11 +60,12 @@ def directions(rows: NDArray[Any]) -> Matrix:
 
 
 def mean_direction(rows: NDArray[Any]) -> Matrix:
+    """mean_i rows[i] / |rows[i]|, of shape (d,) for rows of shape (n, d)."""
     return np.sum([directions(rows[block]).sum(axis=0) for block in _blocks(rows)], axis=0) / len(rows)
 
 
 def prepare(rows: NDArray[Any], mean: Matrix) -> Matrix:
-    """Scale to unit length, subtract a training mean, and scale again."""
+    """unit(v / |v| - mean) for each of the rows v, of shape (n, d). `mean` is a fit's `mean_direction`."""
     prepared = np.empty(rows.shape)
     for block in _blocks(rows):
         prepared[block] = unit(directions(rows[block]) - mean)
@@ -78,12 +78,16 @@ def _blocks(rows: NDArray[Any], size: int = 1_024) -> list[slice]:
 
 
 def cross(x: Array, y: Array) -> Matrix:
-    """The cross-covariance of matched rows; zero if there are none."""
+    """X'Y / k, the (a, d) cross-covariance of k matched rows of widths a and d. Zero if k = 0."""
     return on_host(x.T @ y) / max(len(x), 1)
 
 
 def polar(matrix: Matrix) -> Matrix:
-    """The nearest semi-orthogonal matrix, faded to zero where `matrix` lacks rank, to be continuous."""
+    """The semi-orthogonal W of K's shape that maximises <W, K>: U V' for the thin SVD K = U diag(s) V'.
+
+    It fades where K lacks rank, to be continuous:
+    W = U diag(s / sqrt(s^2 + f^2)) V', with f about 1e-6 max(s).
+    """
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     if values[0] < 1e-100:
         return np.zeros_like(matrix)
@@ -91,22 +95,29 @@ def polar(matrix: Matrix) -> Matrix:
     return (left * (values / np.hypot(values, faint))) @ right
 
 
-def spanned(rows: Matrix) -> tuple[Matrix | None, Matrix]:
-    """Few wide rows as an orthonormal basis and their coordinates, where decompositions are far cheaper."""
-    if len(rows) >= rows.shape[1]:
-        return None, rows
-    basis, coordinates = np.linalg.qr(rows.T)
-    return basis, np.ascontiguousarray(coordinates.T)
+class Subspace(NamedTuple):
+    """An orthonormal basis Q for each side, as columns, or None where the side keeps its own."""
 
+    x_basis: Matrix | None
+    y_basis: Matrix | None
 
-def random_map(seed: int, purpose: str, index: int, height: int, width: int) -> Matrix:
-    return polar(draws.normal(seed, purpose, index, height * width).reshape(height, width))
+    def lift(self, matrix: Matrix) -> Matrix:
+        """Qx W Qy': a map between the subspaces, as one between the whole spaces."""
+        matrix = matrix if self.x_basis is None else self.x_basis @ matrix
+        return matrix if self.y_basis is None else matrix @ self.y_basis.T
 
 
 def ridge(gram: Matrix, products: Matrix) -> Array:
-    """Ridge regression with alpha = 1 and no intercept, from X'X and X'Y."""
+    """(X'X + I)^-1 X'Y, from X'X of shape (a, a) and X'Y of shape (a, d): alpha = 1, and no intercept."""
     return np.linalg.solve(gram + np.eye(len(gram)), products)
 
 
+def factors(x: Array, y: Array, matrix: Matrix) -> tuple[Array, Array]:
+    """Two arrays whose rows' dot products are x W y', in the narrower of the two spaces."""
+    matrix = like(matrix, x)
+    return (x, y @ matrix.T) if x.shape[1] < y.shape[1] else (x @ matrix, y)
+
+
 def principal_axes(rows: Array, count: int) -> Matrix:
+    """The leading `count` eigenvectors of X'X, as the columns of a (d, count) matrix."""
     return np.linalg.eigh(cross(rows, rows)).eigenvectors[:, : -count - 1 : -1].copy()

@@ -1,12 +1,13 @@
 """A study's items: which row of each side is which thing, and what each view is given."""
 
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from capsule.data.files.columns import is_counter
 from capsule.data.files.embeddings import Embeddings, read_distances, read_embeddings
 from capsule.encoders.picture import Picture
 from capsule.encoders.recipe import modality_of
@@ -15,11 +16,10 @@ from capsule.storage import json_bytes
 from capsule.study.inputs import Inputs
 from capsule.study.labels import Shot, Thing
 from capsule.study.listing import Listing, read_listing
-from capsule.study.manifest import SIDES, HeldPart, Manifest, Side, recorded_name
+from capsule.study.manifest import SIDES, Manifest, Side, recorded_name
 from capsule.study.missing import absent_pictures
-from capsule.study.population import needed, population_of
 from capsule.study.privacy import hide_folders
-from capsule.terminal import say
+from capsule.study.row_ids import ids_from_files, row_names, rows_for
 
 Array = NDArray[Any]
 
@@ -49,11 +49,17 @@ class Items:
 
 
 def gather(manifest: Manifest, inputs: Inputs) -> Items:
+    """Every listed thing, on both sides."""
+    return with_folders_hidden(assemble(manifest, inputs, read_listing(manifest, inputs)))
+
+
+def assemble(
+    manifest: Manifest, inputs: Inputs, listing: Listing, chosen: dict[Side, list[str]] | None = None
+) -> Items:
+    """`chosen` names each side's things, if it takes only some."""
     if world := manifest.items.world:
         return Items({side: {"id": [f"scene-{row}" for row in range(world.scenes)]} for side in SIDES}, {})
-    listing = read_listing(manifest, inputs)
     things = listing.things
-    population = population_of(manifest, things) if manifest.map.design else None
     files: dict[tuple[Side, str], tuple[str, Embeddings]] = {}
     for side, name, view in manifest.views():
         if view.file is not None:
@@ -61,14 +67,14 @@ def gather(manifest: Manifest, inputs: Inputs) -> Items:
             reader = read_distances if view.features is None else read_embeddings
             files[side, name] = view.file, reader(data, view.file, view.key)
 
-    ids = needed(manifest, things, population) if things else _ids_from_files(manifest, files)
+    ids = _with_content(manifest, things, chosen) if things else ids_from_files(manifest, files)
     items = Items({side: {"id": [*ids[side]]} for side in SIDES}, {})
     items.boxes = {name: thing.boxes for name, thing in things.items()}
     for side, name, view in manifest.views():
         if view.encoder is None:
             file, table = files.pop((side, name))
-            names = _row_names(table, list(things) or ids[side], file, by_id=manifest.items.pair_by == "id")
-            rows = _rows_for(ids[side], names, file)
+            names = row_names(table, list(things) or ids[side], file, by_id=manifest.items.pair_by == "id")
+            rows = rows_for(ids[side], names, file)
             values = table.values if rows is None else table.values[rows]
             items.supplied[side, name] = values[:, rows] if view.distances and rows is not None else values
         elif modality_of(view.encoder) == "text":
@@ -83,43 +89,72 @@ def gather(manifest: Manifest, inputs: Inputs) -> Items:
                 [{k: v for k, v in shot._asdict().items() if v is not None} for shot in own]
                 for own in shots.values()
             ]
-    if population:
-        items.tables = {"population": population.columns}
-        for side in SIDES:
-            items.columns[side]["id"] = [population.ids[row] for row in population.used(side)]
-    else:
-        _add_tags(manifest, things, items)
-    if manifest.map.files():
-        from capsule.analyses.align.annotations import annotate
+    return items
 
-        annotate(manifest, inputs, items.columns)
-    hide_folders([columns["id"] for columns in items.columns.values()])
-    shown = {old: new for side in SIDES for old, new in zip(ids[side], items.ids(side), strict=True)}
+
+def with_folders_hidden(items: Items, ids: dict[Side, list[str]] | None = None) -> Items:
+    """Under ids that hold no path of this machine. `ids` gives them, if they have been made already."""
+    before = {side: items.ids(side) for side in SIDES}
+    for side in SIDES:
+        items.columns[side]["id"] = [*(ids or before)[side]]
+    hide_folders([items.ids(side) for side in SIDES])
+    shown = {old: new for side in SIDES for old, new in zip(before[side], items.ids(side), strict=True)}
     items.pictures = {shown[name]: pictures for name, pictures in items.pictures.items()}
     items.texts = {shown[name]: texts for name, texts in items.texts.items()}
     items.boxes = {shown[name]: boxes for name, boxes in items.boxes.items() if name in shown}
     return items
 
 
-def _add_tags(manifest: Manifest, things: dict[str, Thing], items: Items) -> None:
-    """The columns that a map without a design reads."""
-    columns = {}
-    if isinstance(held := manifest.map.holdout, HeldPart):
-        columns["part"] = [thing.tags.get("part", "") for thing in things.values()]
-        if held.part not in columns["part"]:
-            parts = listed(sorted(set(columns["part"]))) or "none, for want of a column `part`"
-            raise InputError(
-                f"map.holdout names the part {held.part!r}. The items' parts are: {parts}. Name one of them."
-            )
-        first = next(iter(things.values()))
-        if manifest.items.table and (
-            first.tags.keys() - {"part"} or (first.classes and not manifest.map.labels)
-        ):
-            say("Only a design checks a table's groups and sources. For classes, name it in map.labels.")
-    if manifest.analysis == "map" and manifest.items.coco and manifest.items.coco.categories:
-        columns["class"] = [thing.classes["category"] for thing in things.values()]
+def preview(manifest: Manifest, folder: Path) -> tuple[list[str], list[str]]:
+    """Lines on the items, and on the pictures that are missing. No picture is opened."""
+    return describe(manifest, folder, read_listing(manifest, Inputs(folder)))
+
+
+def describe(
+    manifest: Manifest, folder: Path, listing: Listing, chosen: dict[Side, list[str]] | None = None
+) -> tuple[list[str], list[str]]:
+    if world := manifest.items.world:
+        return [f"{world.scenes:,} rendered scenes"], []
+    if not (things := listing.things):
+        return ["The rows of the views' files"], []
+    ids, lines, files = _with_content(manifest, things, chosen), [], set()
     for side in SIDES:
-        items.columns[side] |= columns
+        kinds = {modality_of(view.encoder) for view in getattr(manifest, side).values() if view.encoder}
+        shots = [shot for name in ids[side] for shot in things[name].pictures if "image" in kinds]
+        files |= {shot.file for shot in shots}
+        texts = sum(len(things[name].texts) for name in ids[side] if "text" in kinds)
+        counts = {"items": len(ids[side]), "pictures": len(shots), "texts": texts}
+        lines.append(f"{side}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count))
+    if not chosen:
+        parts = Counter(thing.tags["part"] for thing in things.values() if "part" in thing.tags)
+        lines += [f"part {name}: {count:,} items" for name, count in parts.items()]
+    return lines, absent_pictures(manifest, folder, [*map(listing.path, files)])
+
+
+def _with_content(
+    manifest: Manifest, things: dict[str, Thing], chosen: dict[Side, list[str]] | None
+) -> dict[Side, list[str]]:
+    """Each side's items, once it is known that they have what its encoders read."""
+    ids = chosen or {side: list(things) for side in SIDES}
+    for side, name, view in manifest.views():
+        if view.encoder:
+            kind = "text" if modality_of(view.encoder) == "text" else "picture"
+            contents = {item: getattr(things[item], f"{kind}s") for item in ids[side]}
+            _require_for_all(contents, kind, f"{side}.{name}")
+    return ids
+
+
+def _require_for_all(contents: dict[str, list[Any]], kind: str, view: str) -> None:
+    missing = [name for name, content in contents.items() if not content]
+    if len(missing) == len(contents):
+        raise InputError(
+            f"{view} encodes {kind}s, but the items have none. See table and pictures in [items]."
+        )
+    if missing:
+        raise InputError(
+            f"{view} encodes {kind}s, but these items have none: {listed(missing, 50)}. "
+            "Give them one, or remove them."
+        )
 
 
 def _require_one_owner(shots: dict[str, list[Shot]]) -> None:
@@ -141,89 +176,3 @@ def _pictures(
         raise InputError("\n".join(absent))
     files = inputs.all_pinned(paths)
     return {name: [Picture(files[s.file], s.seconds) for s in own] for name, own in shots.items()}
-
-
-def _ids_from_files(
-    manifest: Manifest, files: dict[tuple[Side, str], tuple[str, Embeddings]]
-) -> dict[Side, list[str]]:
-    """With no table of items, each side's first file sets its rows."""
-    if any(view.encoder for *_, view in manifest.views()):
-        raise InputError("An encoder needs items. Give table, pictures or both under [items].")
-    (x_file, x), (y_file, y) = files["x", next(iter(manifest.x))], files["y", next(iter(manifest.y))]
-    if manifest.paired and manifest.items.pair_by == "id":
-        x, y = _with_numbers_as_ids(x, y), _with_numbers_as_ids(y, x)
-        if x.ids and y.ids and _off_by_one(x.ids, y.ids):
-            raise InputError(
-                f"The ids of {x_file} and {y_file} are numbers that differ by one, as when one file counts "
-                "from 0 and the other from 1. Renumber one, or pass --by-row if the rows are in one order."
-            )
-    x_ids, y_ids = (table.names() for table in (x, y))
-    if not manifest.paired:
-        return {"x": x_ids, "y": y_ids}
-    if x.ids and y.ids and manifest.items.pair_by == "id":
-        shared = set(x_ids) & set(y_ids)
-        if not shared:
-            raise InputError(
-                f"{x_file} ({listed(x_ids)}) and {y_file} ({listed(y_ids)}) share no id. If row i of one "
-                'belongs to row i of the other, pass --by-row (manifest: pair_by = "row" under [items]). '
-                "If no pairing is known, pass --unpaired (paired = false)."
-            )
-        say(f"Paired {len(shared):,} rows by id.")
-        for file, ids in ((x_file, x_ids), (y_file, y_ids)):
-            if alone := [name for name in ids if name not in shared]:
-                say(f"Ids that are only in {file}: {len(alone):,} ({listed(alone)})")
-        return {"x": x_ids, "y": y_ids}
-    if len(x_ids) != len(y_ids):
-        raise InputError(
-            f"{x_file} has {len(x_ids):,} rows and {y_file} has {len(y_ids):,}, so they cannot be paired row "
-            "by row. Give both files a column of ids, or the same rows. If no pairing is known, pass "
-            "--unpaired (paired = false)."
-        )
-    if bool(x.ids) != bool(y.ids) and manifest.items.pair_by == "id":
-        say(f"Paired row by row, because {y_file if x.ids else x_file} has no ids.")
-    common = y_ids if y.ids and not x.ids else x_ids
-    return {"x": common, "y": common}
-
-
-def _with_numbers_as_ids(table: Embeddings, other: Embeddings) -> Embeddings:
-    """Row numbers in order are ids after all if the other file has such numbers, out of order."""
-    if table.row_numbers and not table.ids and not set(other.ids or ()).isdisjoint(table.row_numbers):
-        return replace(table, ids=table.row_numbers)
-    return table
-
-
-def _off_by_one(x_ids: list[str], y_ids: list[str]) -> bool:
-    counts = [{str(first + row) for row in range(len(x_ids))} for first in (0, 1)]
-    return [set(x_ids), set(y_ids)] in (counts, counts[::-1])
-
-
-def _row_names(table: Embeddings, items: list[str], file: str, *, by_id: bool) -> list[str]:
-    """Whose each row of a file is: by its own ids, or else by the order of all the items."""
-    if by_id and table.ids:
-        names = table.ids
-    elif by_id and table.row_numbers and not is_counter(items) and set(items) <= set(table.row_numbers):
-        say(f'{file}: its row numbers are the items\' ids, so rows go by them. pair_by = "row" ignores them.')
-        names = table.row_numbers
-    elif len(table.values) == len(items):
-        return items
-    else:
-        raise InputError(
-            f"{file} has {len(table.values):,} rows, but there are {len(items):,} items. "
-            "Give it one row for each item, in order, or a column of their ids."
-        )
-    if others := len(set(names).difference(items)):
-        say(f"Rows of {file} that are not among the items, and are left out: {others:,}")
-    return names
-
-
-def _rows_for(ids: list[str], names: list[str], file: str) -> list[int] | None:
-    """Which of a file's rows hold these ids, or None if it is all of them, in order."""
-    if names == ids:
-        return None
-    row_of = {name: row for row, name in enumerate(names)}
-    if missing := [name for name in ids if name not in row_of]:
-        raise InputError(
-            f"{file} has no row for {listed(missing)}. If its rows are the items in order, whatever its ids, "
-            'set pair_by = "row" under [items].'
-        )
-    return [row_of[name] for name in ids]

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from capsule import format_1
 from capsule.encoders.catalog import resolve
 from capsule.encoders.recipe import Recipe
 from capsule.errors import InputError, PinError, listed
 from capsule.pins import RELOCK, Pin, read_file
 from capsule.storage import json_bytes, write_atomically
 from capsule.strict import Model, Strict, validated
-from capsule.study import overlap_items
+from capsule.study.analysis import analysis_named
 from capsule.study.inputs import Inputs
-from capsule.study.items import Items, gather
+from capsule.study.items import Items
 from capsule.study.manifest import ITEMS_LOCK, MANIFEST_FILE, Manifest, read_manifest
 from capsule.study.missing import require_inputs
 from capsule.terminal import say
@@ -28,13 +29,13 @@ MOST_THUMBNAILS = 50_000
 
 
 class ProtocolLock(Strict):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     manifest: Pin
     encoders: dict[str, Recipe]
 
 
 class ItemsLock(Strict):
-    format: Literal[1] = 1
+    format: Literal[1] = 1  # An attestation signs these bytes, so they outlast a record's format.
     items: Pin
     files: dict[str, Pin]
 
@@ -81,7 +82,7 @@ def pin_protocol(manifest: Manifest, folder: Path) -> ProtocolLock:
 
 
 def _pin_items(manifest: Manifest, inputs: Inputs) -> tuple[Items, ItemsLock]:
-    items = (overlap_items.gather if manifest.overlap else gather)(manifest, inputs)
+    items = analysis_named(manifest.analysis).gather(manifest, inputs)
     lock = ItemsLock(items=Pin.of_bytes(items.document()), files=inputs.pins)
     _require_room(manifest, items, lock)
     return items, lock
@@ -99,15 +100,12 @@ def _require_room(manifest: Manifest, items: Items, lock: ItemsLock) -> None:
     thumbnails = len(items.pictures) if manifest.items.thumbnails else 0
     if thumbnails > MOST_THUMBNAILS:
         raise InputError(f"A record holds at most {MOST_THUMBNAILS:,} thumbnails. Set thumbnails = false.")
-    # The longest lists of witnesses in the format pages.
-    searching = 6 + 5 * len(manifest.map.search.rounds) if manifest.map.method == "search" else 0
-    witnesses = 11 + searching if manifest.analysis == "map" else 3
-    most_cells = (MOST_FILES - thumbnails - len(manifest.x) - len(manifest.y) - OTHER_FILES) // witnesses
+    spare_files = MOST_FILES - thumbnails - len(manifest.x) - len(manifest.y) - OTHER_FILES
+    most_cells = spare_files // manifest.most_witnesses()
     if (cells := len(manifest.cells())) > most_cells:
         raise InputError(
             f"A record holds at most {MOST_FILES:,} files, which is {most_cells:,} cells of this study; it "
-            "has "
-            f"{cells:,}. Use fewer seeds, or divide the study."
+            f"has {cells:,}. Use fewer seeds, or divide the study."
         )
 
 
@@ -136,14 +134,15 @@ def _read_lock(model: type[Model], path: Path) -> Model:
 def open_protocol(folder: Path) -> tuple[Manifest, ProtocolLock]:
     manifest = read_manifest(folder)
     lock = _read_lock(ProtocolLock, folder / PROTOCOL_LOCK)
-    if (found := _manifest_pin(manifest)) != lock.manifest:
+    pinned = format_1.pinned_manifest(manifest) if lock.format == 1 else manifest.as_recorded()
+    if (found := Pin.of_bytes(json_bytes(pinned))) != lock.manifest:
         raise PinError(
             f"The settings in {folder / MANIFEST_FILE} are not the locked ones.\n"
             f"  expected {lock.manifest}\n  found    {found}\n{RELOCK}"
         )
     if lock.encoders.keys() != {f"{side}/{name}" for side, name, view in manifest.views() if view.encoder}:
         raise PinError(f"{folder / PROTOCOL_LOCK} does not list the manifest's encoders. {RELOCK}")
-    return manifest, lock
+    return manifest, ProtocolLock(manifest=_manifest_pin(manifest), encoders=lock.encoders)
 
 
 def open_study(folder: Path) -> Study:

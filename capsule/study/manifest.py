@@ -5,32 +5,28 @@ import tomllib
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, StrictBool, StrictInt, model_validator
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
-from capsule import bundled
-from capsule.design.settings import Design
+from capsule import bundled, registry
 from capsule.encoders.recipe import EncoderEntry, modality_of
 from capsule.errors import InputError
-from capsule.maps.settings import FitSettings
 from capsule.names import StudyName, ViewName
 from capsule.pins import read_file
 from capsule.storage import expanded, writing_to
-from capsule.strict import Strict, validated
+from capsule.strict import Strict, one_of, validated
 from capsule.study.inputs import DATA_PREFIX
 from capsule.study.item_settings import Coco, Collection
-from capsule.study.match_settings import MatchSettings
-from capsule.study.overlap_settings import OverlapSettings
 from capsule.study.scene_settings import Sets, World
 from capsule.terminal import say
 
-FORMAT = 1
+FORMAT = 2
 MAX_CELLS = 10_000
 MANIFEST_FILE = "study.toml"
 ITEMS_LOCK = "items.lock.json"
-WITHOUT_A_DESIGN = {"holdout", "pairs", "labels", "nulls", "margin"}
 
+Json = dict[str, Any]
 Side = Literal["x", "y"]
 SIDES: tuple[Side, Side] = ("x", "y")
 
@@ -120,114 +116,70 @@ class ItemSource(Strict):
         return recorded | ({"files": list(files.values())} if (files := self.files()) else {})
 
 
-class HeldPart(Strict):
-    part: str
-
-
-class MapSettings(FitSettings):
-    design: Design | None = None
-    holdout: Annotated[StrictInt, Field(ge=0)] | Literal["fifth"] | HeldPart = "fifth"
-    pairs: Annotated[StrictInt, Field(ge=0)] | str = 0
-    labels: list[str] = Field(default=[], max_length=2)
-    nulls: Annotated[StrictInt, Field(ge=2, le=999)] = 99
-    margin: float = Field(default=3.5, ge=0, le=100)
-
-    @model_validator(mode="after")
-    def _leaves_the_rest_to_a_design(self) -> Self:
-        if self.design and (idle := self.model_fields_set & WITHOUT_A_DESIGN):
-            raise ValueError(f"{', '.join(sorted(idle))}: A design says this in its own way")
-        return self
-
-    def as_recorded(self) -> dict[str, Any]:
-        if self.design:
-            return self.model_dump(mode="json", exclude_none=True, exclude=WITHOUT_A_DESIGN)
-        names = self.files()
-        return self.model_dump(mode="json", exclude_none=True) | {
-            "labels": [names[file] for file in self.labels],
-            "pairs": names[self.pairs] if isinstance(self.pairs, str) else self.pairs,
-        }
-
-    def files(self) -> dict[str, str]:
-        """Where each input lies, and what the record calls it."""
-        names = {
-            file: recorded_name(file, f"{s}.labels") for s, file in zip(SIDES, self.labels, strict=False)
-        }
-        return names | (
-            {self.pairs: recorded_name(self.pairs, "pairs")} if isinstance(self.pairs, str) else {}
-        )
-
-
 class Cell(NamedTuple):
     name: str
     x: str
     y: str
     seed: int
-    condition: str | None = None
+    variant: str | None = None  # Its place on the analysis's further axis.
 
     def heading(self) -> dict[str, Any]:
         """The keys that a cell has in `results.json` even if it failed."""
         return {"name": self.name, "x": self.x, "y": self.y, "seed": self.seed}
 
 
+def view_pair_of(entry: Json) -> str:
+    """The label of a cell's two views, or of an entry of a summary that names two."""
+    return f"{entry['x']} + {entry['y']}"
+
+
+def by_view_pair(cells: list[Json]) -> dict[str, list[Json]]:
+    groups: dict[str, list[Json]] = {}
+    for cell in cells:
+        groups.setdefault(view_pair_of(cell), []).append(cell)
+    return groups
+
+
+class _Named(Strict):
+    analysis: Annotated[str, AfterValidator(lambda name: one_of(name, list(registry.ROOMS)))]
+
+
 class Manifest(Strict):
-    format: Literal[1] = 1
+    """What every study says. An analysis's subclass adds its settings, under the analysis's name."""
+
+    NEEDS_VIEWS: ClassVar[bool] = True
+
+    format: Literal[1, 2] = 2  # A study.toml is spelt alike in both.
     name: StudyName
     title: str = ""
     credit: str = ""
     stand_in: Annotated[str, Field(pattern=r"\S")] | None = None
     follows: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
-    analysis: Literal["match", "map", "overlap"]
+    analysis: str
     seeds: list[Annotated[StrictInt, Field(ge=0, lt=2**63)]] = Field(default=[0], min_length=1)
     paired: StrictBool = True
     items: ItemSource = ItemSource()
     x: dict[ViewName, View] = Field(default={})
     y: dict[ViewName, View] = Field(default={})
-    match: MatchSettings = MatchSettings()
-    map: MapSettings = MapSettings()
-    overlap: OverlapSettings | None = None
     obtain: dict[str, str] = Field(default={})
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds: A seed is given twice")
-        if self.analysis != "overlap" and not (self.x and self.y):
+        if self.NEEDS_VIEWS and not (self.x and self.y):
             raise ValueError(f"{'y' if self.x else 'x'}: Each side needs a view")
-        if self.analysis == "overlap":
-            if self.overlap is None:
-                raise ValueError("overlap: This table is needed")
-            if not len(self.x) == len(self.y) <= 1 == len(self.seeds):
-                raise ValueError("An overlap has one seed, and either one view on each side or none")
-        count = len(self.x) * len(self.y) * sum(map(len, self._variants().values()))
+        count = len(self.x) * len(self.y) * sum(map(len, self.variants().values()))
         if count > MAX_CELLS:
             raise ValueError(
                 f"The views, conditions and seeds make {count:,} cells; the limit is {MAX_CELLS:,}. "
                 "Use fewer, or divide the study"
             )
-        for other in (self.model_fields_set & set(ANALYSES)) - {self.analysis}:
-            raise ValueError(f"{other}: These settings have no effect when the analysis is {self.analysis!r}")
-        if self.match.distance == "other" and any(not view.distances for *_, view in self.views()):
-            raise ValueError('match.distance: "other" is only for a study whose views are all distances')
         if any(bool(view.world) != bool(self.items.world) for *_, view in self.views()):
             raise ValueError("items.world and world views go together, and with no other kind of view")
-        if self.tagged and not (self.paired and (self.items.table or self.items.coco)):
-            raise ValueError("map: A design, or a part held out, needs paired = true and a table of items")
-        if self.map.design and any(view.sets for *_, view in self.views()):
-            raise ValueError("A view's sets are fitted on the scored items too, so a design has none")
         regions = self.items.layout == "visual-genome"
         if not regions and any(view.sets and view.sets.boxes for *_, view in self.views()):
             raise ValueError('sets.boxes needs the boxes of a table with layout = "visual-genome"')
-        for name, condition in self.match.conditions.items():
-            if condition.items and not self.paired:
-                raise ValueError(f"match.conditions.{name}: Drawing some of the items needs paired = true")
-            if condition.omit and any(view.distances for view in self.y.values()):
-                raise ValueError(f"match.conditions.{name}: Omitting a factor needs features on the y side")
-        if self.analysis == "map" and any(view.distances for *_, view in self.views()):
-            raise ValueError("A map is fitted to features, so no view can be distances")
-        if not self.paired and (self.map.holdout != "fifth" or self.map.pairs not in (0, *self.map.files())):
-            raise ValueError(
-                "map: With no truth, no pairs can be held out or revealed. List known pairs in a file"
-            )
         return self
 
     def views(self) -> Iterator[tuple[Side, str, View]]:
@@ -238,26 +190,38 @@ class Manifest(Strict):
     def locations(self) -> list[str]:
         """Every file and folder that a run reads."""
         views = [view for *_, view in self.views()]
-        files = [self.items.table, *self.items.files(), *(view.file for view in views), *self.map.files()]
+        files = [self.items.table, *self.items.files(), *(view.file for view in views)]
         folders = self.items.folders() if self.items.pictures or any(view.encoder for view in views) else []
-        joined = self.overlap.locations() if self.overlap else []
-        return list(dict.fromkeys(filter(None, [*files, *folders, *joined])))
+        return list(dict.fromkeys(filter(None, [*files, *self.further_inputs(), *folders])))
+
+    def further_inputs(self) -> list[str]:
+        """The files and folders that the analysis's settings name."""
+        return []
 
     @property
     def tagged(self) -> bool:
         """Whether the items say which part each belongs to."""
-        return bool(self.map.design) or isinstance(self.map.holdout, HeldPart)
+        return False
 
-    def _variants(self) -> dict[str | None, list[int]]:
-        """Each condition or fit, and its seeds."""
-        if design := self.map.design:
-            return {name: self.seeds if fit.seeded else self.seeds[:1] for name, fit in design.fits.items()}
-        conditions: list[str | None] = [*self.match.conditions] or [None]
-        return dict.fromkeys(conditions, self.seeds)
+    @property
+    def scores_late(self) -> bool:
+        """Whether no cell is scored until every cell has been solved."""
+        return False
+
+    def most_witnesses(self) -> int:
+        """In any one cell."""
+        return 1
+
+    def variants(self) -> dict[str | None, list[int]]:
+        """Each place on the analysis's further axis of cells, and its seeds."""
+        return {None: self.seeds}
+
+    def recorded_settings(self) -> Json:
+        return getattr(self, self.analysis).model_dump(mode="json", exclude_none=True)
 
     def cells(self) -> list[Cell]:
         cells = []
-        for x, y, (variant, seeds) in product(self.x or [""], self.y or [""], self._variants().items()):
+        for x, y, (variant, seeds) in product(self.x or [""], self.y or [""], self.variants().items()):
             for seed in seeds:
                 parts = (x, y, variant, f"seed{seed}" if len(seeds) > 1 else None)
                 cells.append(Cell("__".join(filter(None, parts)) or "join", x, y, seed, variant))
@@ -265,21 +229,13 @@ class Manifest(Strict):
 
     def as_recorded(self) -> dict[str, Any]:
         """Every default filled in, and nothing about where files lie on this machine."""
-        left_out = {"obtain", *ANALYSES} - {self.analysis}
-        recorded = self.model_dump(mode="json", exclude_none=True, exclude=left_out)
+        recorded = self.model_dump(mode="json", exclude_none=True, exclude={"obtain", self.analysis})
         recorded["items"] = self.items.as_recorded()
         for side, name, view in self.views():
             if view.file is not None:
                 kind = "distances" if view.features is None else "features"
                 recorded[side][name][kind] = recorded_name(view.file, f"{side}.{name}")
-        if self.overlap:
-            recorded["overlap"] = self.overlap.as_recorded(recorded_name)
-        if self.analysis == "map":
-            recorded["map"] = self.map.as_recorded()
-        return recorded
-
-
-ANALYSES: tuple[str, ...] = Manifest.model_fields["analysis"].annotation.__args__  # type: ignore[union-attr]
+        return recorded | {"format": FORMAT, self.analysis: self.recorded_settings()}
 
 
 def recorded_name(location: str, role: str) -> str:
@@ -328,4 +284,12 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(
             f"{path} is not valid TOML: {error}. Correct it there; text needs quotation marks."
         ) from None
-    return validated(Manifest, data, str(path))
+    return parse_manifest(data, str(path))
+
+
+def parse_manifest(data: Json, source: str) -> Manifest:
+    """As the subclass of the analysis that it names."""
+    name = validated(_Named, {key: data[key] for key in data.keys() & {"analysis"}}, source).analysis
+    for other in sorted(data.keys() & registry.ROOMS.keys() - {name}):
+        raise InputError(f"{source}: {other}: These settings have no effect when the analysis is {name!r}.")
+    return validated(registry.module(name, "manifest").MANIFEST, data, source)

@@ -1,4 +1,4 @@
-"""Which of a study's inputs are not there, and where to get them."""
+"""Which of a study's inputs are not there or not whole, and where to get them."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -48,3 +48,12 @@ def _source(manifest: Manifest, location: str) -> str:
     """The most particular entry of `[obtain]` that covers a location."""
     covering = [key for key in manifest.obtain if f"{location}/".startswith(f"{key.rstrip('/')}/")]
     return f"\n  {manifest.obtain[max(covering, key=len)]}" if covering else ""
+
+
+def require_size(what: str, unit: str, expected: int | None, count: int) -> None:
+    if expected not in (None, count):
+        raise InputError(
+            f"{what} has {count:,} {unit}, but the study prescribes {expected:,}, so these are not its "
+            'data. To rehearse on them, put stand_in = "what they are" at the top of the manifest, and run '
+            "`capsule lock`."
+        )

@@ -1,12 +1,12 @@
 """Published data sets as a study's things."""
 
 from capsule.data.datasets import coco, epic_kitchens, paragraphs
-from capsule.design.checks import require_size
 from capsule.errors import InputError
 from capsule.study.album import Album
 from capsule.study.inputs import Inputs
 from capsule.study.labels import Shot, Thing
 from capsule.study.manifest import ItemSource
+from capsule.study.missing import require_size
 
 NO_CATEGORY = "none"
 

@@ -6,8 +6,9 @@ from capsule.errors import InputError, listed
 from capsule.study.album import Album
 from capsule.study.label_table import PICTURE_COLUMNS, SECONDS_COLUMN, TEXT_COLUMNS, shot_at
 from capsule.study.labels import TAGS, Thing
-from capsule.study.population import MOST_ROWS
 from capsule.terminal import say
+
+MOST_ROWS = 2_000_000
 
 
 def from_table(

@@ -176,7 +176,7 @@ def slack_of_run(at):
 def assert_as_printed(output, name):
     """A new record has its own timings, and so its own digest."""
     digest = sha256(Path("records", name, "SHA256SUMS").read_bytes())
-    assert_holds(json.loads(output), printed(name) | {"digest": digest}, slack_of_run)
+    assert_holds(json.loads(output), printed(name) | {"digest": digest, "format": 2}, slack_of_run)
 
 
 def assert_replays_as_printed(location, name, *options):
@@ -300,7 +300,7 @@ def test_a_registered_study_keeps_its_stamp_and_attestation_in_a_new_record(caps
     assert found["registration"] == frozen["registration"]
     worths = {statement["about"]: statement["worth"] for statement in found["statements"]}
     assert worths.items() >= {"registration": "proved", "items": "proved", "capture": "attested"}.items()
-    assert all("code" in str(departure) for departure in found["departures"])
+    assert all(re.search("code|format", str(departure)) for departure in found["departures"])
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from capsule.analyses.align.manifest import MapManifest
 from capsule.data.files.columns import is_counter, is_whole
 from capsule.data.files.source import Row
 from capsule.data.files.tables import Table, read_table
 from capsule.errors import InputError, listed
 from capsule.study.inputs import Inputs
-from capsule.study.manifest import SIDES, Manifest, Side
+from capsule.study.manifest import SIDES, Side
 from capsule.terminal import say
 
 ID_COLUMNS = ("id", "item", "name", "barcode", "cell")
@@ -21,7 +22,7 @@ PAIR_COLUMNS = ("x", "y", "x_id", "y_id")
 Ids = dict[Side, list[str]]
 
 
-def annotate(manifest: Manifest, inputs: Inputs, columns: dict[Side, dict[str, list[Any]]]) -> None:
+def annotate(manifest: MapManifest, inputs: Inputs, columns: dict[Side, dict[str, list[Any]]]) -> None:
     """Add the `class` and `pair` columns."""
     ids = {side: columns[side]["id"] for side in SIDES}
     data = {where: inputs.read(name, where) for where, name in manifest.map.files().items()}

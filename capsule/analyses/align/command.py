@@ -1,22 +1,17 @@
-"""Commands that fit a map between two files, and that use it."""
-
-from __future__ import annotations
+"""`capsule align` and `capsule apply`."""
 
 import csv
 import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from capsule.analyses.match.command import ByRow, Seed, Unpaired, XFile, YFile, study_of_files
-from capsule.cli.common import AsJson, DeviceOption, Out, run_and_print
+import capsule
+from capsule.cli.common import AsJson, ByRow, DeviceOption, Out, Seed, Unpaired, XFile, YFile, show
 from capsule.errors import InputError
-from capsule.storage import expanded, spreadsheet_text, write_atomically
-
-if TYPE_CHECKING:
-    from capsule.data.files.embeddings import Embeddings
+from capsule.storage import fresh_path, spreadsheet_text, write_atomically
 
 
 def _number(text: str) -> typer.models.OptionInfo:
@@ -60,29 +55,28 @@ def align(
         raise InputError(
             f"--pairs is a count or a file, and {pairs} is neither. Give 0 or more, or a file's path."
         )
-    if pairs is not None and not pairs.isdecimal():
-        pairs = str(expanded(pairs).absolute())
-    settings = {
-        "holdout": holdout,
-        "method": method,
-        "pairs": int(pairs) if pairs and pairs.isdecimal() else pairs,
-        "labels": [str(expanded(path).absolute()) for path in labels or []],
-        "clusters": clusters,
-        "restarts": restarts,
-        "batch": batch,
-        "steps": steps,
-    }
-    study = study_of_files(
+    if len(labels := labels or []) > 2:
+        raise InputError("--labels is given more than twice. Give one file, or one for each side.")
+    result = capsule.align(
         x,
         y,
-        "features",
-        by_row=by_row,
-        analysis="map",
-        seeds=list(range(seed, seed + seeds)),
+        holdout=holdout,
+        method=method,
+        pairs=int(pairs) if pairs and pairs.isdecimal() else pairs,
+        labels=labels[0] if labels else None,
+        y_labels=labels[1] if labels[1:] else None,
         paired=not unpaired,
-        map={key: value for key, value in settings.items() if value is not None},
+        by_row=by_row,
+        seed=seed,
+        seeds=seeds,
+        clusters=clusters,
+        restarts=restarts,
+        batch=batch,
+        steps=steps,
+        device=device,
+        out=out or fresh_path("map"),
     )
-    run_and_print(study, out, device, as_json=as_json)
+    show(result, as_json=as_json)
 
 
 def apply(
@@ -109,9 +103,6 @@ def apply(
     """Find partners for new rows, with a record's map. Writes CSV: id, rank, partner and similarity."""
     import numpy as np
 
-    from capsule.maps.retrieval import nearest
-    from capsule.record.maps import MapRecord
-
     if out and mapped and out.resolve() == mapped.resolve():
         raise InputError("--out and --mapped name the same file. Choose two.")
     for path in filter(None, (out, mapped)):
@@ -119,38 +110,28 @@ def apply(
             raise InputError(f"{path} already exists. Remove it, or choose another name.")
         if path.resolve().is_relative_to(record.resolve()):
             raise InputError(f"{path} is inside the record, which must not change. Choose another place.")
-    fitted = MapRecord(record, cell)
-    other: Literal["x", "y"] = "y" if side == "x" else "x"
-    queries, partners = _read(rows), _read(gallery) if gallery else fitted.rows(other)
-    images = fitted.map.embed(queries.values, side, rows)
-    found = nearest(images, fitted.map.embed(partners.values, other, gallery or str(record)), top)
+    if not isinstance(result := capsule.load(record), capsule.AlignResult):
+        raise InputError(
+            f"{record} is a `{result.manifest['analysis']}` record. `capsule align` makes a map."
+        )
+    with result.record.expecting_form():
+        found = result.apply(rows, side=side, gallery=gallery, top=top, cell=cell)
 
-    partner_ids, text = partners.names(), io.StringIO()
+    text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["id", "rank", "partner", "similarity"])
-    for name, best, similarities in zip(queries.names(), *found, strict=True):
+    for name, best, similarities in zip(found.ids, found.rows, found.similarities, strict=True):
         for rank, (row, similarity) in enumerate(zip(best, similarities, strict=True), start=1):
             writer.writerow(
-                [spreadsheet_text(name), rank, spreadsheet_text(partner_ids[row]), f"{similarity:.6f}"]
+                [spreadsheet_text(name), rank, spreadsheet_text(found.gallery_ids[row]), f"{similarity:.6f}"]
             )
     if mapped:
-        np.save(buffer := io.BytesIO(), images)
+        np.save(buffer := io.BytesIO(), found.mapped)
         write_atomically(mapped, buffer.getvalue())
     if out:
         write_atomically(out, text.getvalue().encode())
     else:
         sys.stdout.write(text.getvalue())
-
-
-def _read(argument: str) -> Embeddings:
-    from capsule.data.files.embeddings import read_embeddings, split_key
-    from capsule.pins import read_file
-    from capsule.solvers.linear import check_rows
-
-    path, key = split_key(argument)
-    table = read_embeddings(read_file(expanded(path)), str(path), key)
-    check_rows(table.values, str(path), table.ids)
-    return table
 
 
 COMMANDS = (align, apply)

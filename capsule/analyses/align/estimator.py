@@ -8,22 +8,49 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
 from capsule import device as devices
+from capsule.analyses.align import scoring
+from capsule.analyses.align.aligners import aligners
+from capsule.analyses.align.fitted import FittedMap
+from capsule.analyses.align.fitting import blind_problem
+from capsule.analyses.align.manifest import MapSettings
+from capsule.analyses.align.rows import split
 from capsule.errors import InputError
-from capsule.maps import blind, scoring, split
-from capsule.maps.fitted import FittedMap
-from capsule.maps.settings import FitSettings
 from capsule.solvers.arrays import Indices, Matrix
 from capsule.solvers.linear import check_rows
-from capsule.strict import validated
+from capsule.strict import plain, validated
 
-_DEFAULT = FitSettings()
+_DEFAULT = MapSettings()
 
 
 class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learn a semi-orthogonal map from the space of X to that of Y, from rows that are not paired.
 
-    The parameters are those of `capsule align`, and `docs/align.md` describes them. After `fit`, `map_` is
-    the matrix, `x_mean_` and `y_mean_` the means of the unit rows, and `objective_` the blind objective.
+    It is the blind fit of `capsule.align`, with no controls and no record.
+
+    Parameters
+    ----------
+    method : {"search", "paper"}, default="search"
+        The Rosetta paper's method, beside a challenger or alone.
+    clusters, restarts : int, default=30
+        Clusters on each side, and how many matchings of them are averaged.
+    batch : int, default=10000
+        Rows in one assignment.
+    steps : int, default=100
+        Steps of refinement.
+    effort : int, default=80000
+        Tabu steps for each matching of clusters.
+    search : dict, optional
+        The challenger's settings, as under `[map.search]` in a manifest.
+    random_state : int, RandomState or None, default=0
+    device : {"auto", "cpu", "cuda"}, default="auto"
+
+    Attributes
+    ----------
+    map_ : ndarray of shape (x_columns, y_columns)
+    x_mean_, y_mean_ : ndarray of shape (x_columns,) and (y_columns,)
+        The mean of each side's rows, once they are scaled to unit length.
+    objective_ : float
+        The Wasserstein-Procrustes objective that the map reached. Wrong maps reach nearly the same.
     """
 
     def __init__(
@@ -50,27 +77,36 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.device = device
 
     def fit(self, X: ArrayLike, y: ArrayLike, pairs: ArrayLike | None = None) -> Self:
-        """The sides may differ in rows and in width. `pairs` lists any known (row of X, row of Y)."""
-        given = {
-            key: value.item() if isinstance(value, np.generic) else value
-            for key, value in self.get_params().items()
-        }
-        seed, device = given.pop("random_state"), given.pop("device")
+        """Fit the map.
+
+        Parameters
+        ----------
+        X : array-like of shape (x_rows, x_columns)
+        y : array-like of shape (y_rows, y_columns)
+            The other side. Its rows need not correspond to those of X, in order or in number.
+        pairs : array-like of shape (pairs, 2), optional
+            Known pairs, as (row of X, row of Y).
+
+        Returns
+        -------
+        self
+        """
+        given = plain(self.get_params())
+        seed, device = given.pop("random_state", None), given.pop("device", None)
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = int(check_random_state(seed).randint(2**31))
         if not isinstance(seed, int) or not 0 <= seed < 2**63:
             raise InputError(f"random_state must be an integer from 0 to 2^63 - 1, not {seed!r}.")
-        if device not in ("auto", "cpu", "cuda"):
-            raise InputError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
-        settings = validated(FitSettings, given | {"search": self.search or {}}, "Rosetta")
-        sides = _rows(X, "X"), _rows(y, "Y")
-        counts = len(sides[0]), len(sides[1])
-        rows = split.unpaired(*counts, _known(pairs, *counts), seed)
-        blind.check_sizes(len(rows.x), len(rows.y), settings)
-        problem, self.x_mean_, self.y_mean_ = blind.pose(*sides, rows, seed, devices.choose(device))
-        fit = blind.fit(problem, settings)
-        self.map_, self.objective_ = fit.map, fit.objectives[fit.chosen]
-        self._n_features_out = fit.map.shape[1]
+        settings = validated(MapSettings, given, "Rosetta")
+        x_rows, y_rows, aligner = _rows(X, "X"), _rows(y, "Y"), aligners()[settings.method]
+        rows = split.unpaired(len(x_rows), len(y_rows), _known(pairs, len(x_rows), len(y_rows)))
+        aligner.check((len(rows.x), x_rows.shape[1]), (len(rows.y), y_rows.shape[1]), settings)
+        problem, self.x_mean_, self.y_mean_ = blind_problem(
+            {"x": x_rows, "y": y_rows}, {"x": rows.x, "y": rows.y}, rows.known, seed, devices.choose(device)
+        )
+        found = aligner.align(problem, settings)
+        self.map_, self.objective_ = found.map, found.details["objectives"][found.details["chosen"]]
+        self._n_features_out = found.map.shape[1]
         # scikit-learn remembers one side's column names, so Y's need an estimator of their own.
         self._y_columns = BaseEstimator()
         validate_data(self, X, skip_check_array=True)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from capsule.analyses import Json, Outcome
 from capsule.analyses.match.checks import rows_of
+from capsule.analyses.match.manifest import MOST_ITEMS_ENUMERATED, MatchManifest, MatchSettings
 from capsule.analyses.match.maths import conditions, diagnostics, exhaustive, fields
 from capsule.analyses.match.maths.enumeration import every_cost
 from capsule.analyses.match.maths.fields import Assignment, Field, Matrix
 from capsule.device import Device
 from capsule.draws import normal, shuffle
+from capsule.study.analysis import CellResult
 from capsule.study.items import Array, Items
-from capsule.study.manifest import Cell, Manifest, Side
-from capsule.study.match_settings import MOST_ITEMS_ENUMERATED, MatchSettings
+from capsule.study.manifest import Cell, Json, Side
 from capsule.terminal import say
 
 MOST_ITEMS_WITH_EVERY_COST = 7
@@ -24,13 +24,13 @@ FAINT_SWAP = 1e-4  # Of what a typical swap does to the cost.
 # Null unless the cell is enumerated, or has a truth, or both.
 OPTIONAL_KEYS = (
     *("assignments", "best_costs", "optima", "gap", "truth_cost", "truth_pearson"),
-    *exhaustive.Standing._fields,
+    *exhaustive.TruthRanking._fields,
     *("correct", "rival_cost", "gate", "proved", "search_missed", "cheapest_correct"),
 )
 
 
 @dataclass(frozen=True)
-class Problem:
+class FieldPair:
     """The final fields in stored order, and the shuffles that hide that order from a solver."""
 
     a: Matrix
@@ -46,9 +46,11 @@ class Problem:
         return self.y_order[assignment][..., np.argsort(self.x_order)]
 
 
-def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, device: Device) -> Outcome:
+def run_cell(
+    manifest: MatchManifest, items: Items, cell: Cell, x: Array, y: Array, device: Device
+) -> CellResult:
     settings = manifest.match
-    rows = rows_of(manifest, items, settings.condition(cell.condition).items, cell.seed)
+    rows = rows_of(manifest, items, settings.condition(cell.variant).items, cell.seed)
     x_rows, y_rows, n = rows["x"], np.sort(rows["y"]), len(rows["x"])
     partners = np.searchsorted(y_rows, rows["y"])
     truth = partners if manifest.paired else None
@@ -72,7 +74,7 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
         x_field, y_field = fields.zscored(x_field), fields.zscored(y_field)
     a, b = x_field.distances, y_field.distances
     tolerance = fields.tolerance(a, b, unit_scale=settings.distance == "cosine" or settings.zscore)
-    problem = Problem(a, b, tolerance, _shuffle(cell, "x", n), _shuffle(cell, "y", n))
+    pair = FieldPair(a, b, tolerance, _shuffle(cell, "x", n), _shuffle(cell, "y", n))
     if not (x_field.constant or y_field.constant) and (
         tolerance > FAINT_SWAP * x_field.spread * y_field.spread / n
     ):
@@ -81,12 +83,10 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
             "tied. Use --zscore (zscore = true under [match])."
         )
 
-    answer, solved = (
-        _enumerate(problem, truth) if enumerated else _search(problem, truth, settings, cell.seed)
-    )
+    answer, solved = _enumerate(pair, truth) if enumerated else _search(pair, truth, settings, cell.seed)
     partner_of = dict(zip(x_rows.tolist(), y_rows[answer].tolist(), strict=True))
     values: Json = {
-        "condition": cell.condition,
+        "condition": cell.variant,
         "n": n,
         "exhaustive": enumerated,
         "assignment": [partner_of.get(row) for row in range(len(x))],
@@ -100,7 +100,7 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
         values["truth_cost"] = fields.cost(a, b, truth)
         values["truth_pearson"] = fields.pearson(x_field, y_field, truth)
         values["correct"] = int(np.count_nonzero(answer == truth))
-    return Outcome(values, x_witnesses | y_witnesses | solved.witnesses)
+    return CellResult(values, x_witnesses | y_witnesses | solved.witnesses)
 
 
 def _shuffle(cell: Cell, side: Side, n: int) -> Assignment:
@@ -108,11 +108,11 @@ def _shuffle(cell: Cell, side: Side, n: int) -> Assignment:
 
 
 def _field(
-    manifest: Manifest, cell: Cell, side: Side, array: Array, rows: Assignment
+    manifest: MatchManifest, cell: Cell, side: Side, array: Array, rows: Assignment
 ) -> tuple[Field, dict[str, Array]]:
     """The field under the cell's condition, and its witnesses."""
     settings, witnesses = manifest.match, {}
-    condition = settings.condition(cell.condition)
+    condition = settings.condition(cell.variant)
     if getattr(manifest, side)[getattr(cell, side)].distances:
         field = fields.supplied(array[np.ix_(rows, rows)])
     else:
@@ -130,10 +130,10 @@ def _field(
     return conditions.hubless(field) if condition.remove_hubs else field, witnesses
 
 
-def _enumerate(problem: Problem, truth: Assignment | None) -> tuple[Assignment, Outcome]:
-    a, b, n = problem.a, problem.b, len(problem.a)
-    solution = exhaustive.solve(*problem.shuffled(), problem.tolerance)
-    answer, best = problem.unshuffled(solution.answer), problem.unshuffled(solution.best)
+def _enumerate(pair: FieldPair, truth: Assignment | None) -> tuple[Assignment, CellResult]:
+    a, b, n = pair.a, pair.b, len(pair.a)
+    solution = exhaustive.solve(*pair.shuffled(), pair.tolerance)
+    answer, best = pair.unshuffled(solution.answer), pair.unshuffled(solution.best)
     values: Json = {
         "assignments": math.factorial(n),
         "best_cost": solution.best_cost,
@@ -142,32 +142,32 @@ def _enumerate(problem: Problem, truth: Assignment | None) -> tuple[Assignment, 
         "gap": solution.gap,
     }
     if truth is not None:
-        standing = exhaustive.standing(a, b, truth, solution.best_cost, problem.tolerance)
-        values |= standing._asdict() | {
+        ranking = exhaustive.rank_truth(a, b, truth, solution.best_cost, pair.tolerance)
+        values |= ranking._asdict() | {
             "rival_cost": solution.best_costs[1 if (best[0] == truth).all() else 0],
-            "gate": exhaustive.gate(standing),
+            "gate": exhaustive.gate(ranking),
             "proved": True,
             "search_missed": False,
             "cheapest_correct": int(np.count_nonzero(answer == truth)),
         }
     if n <= MOST_ITEMS_WITH_EVERY_COST:
-        return answer, Outcome(values, {"costs": every_cost(a, b)})
-    return answer, Outcome(values, {"best": best.astype(np.int32)})
+        return answer, CellResult(values, {"costs": every_cost(a, b)})
+    return answer, CellResult(values, {"best": best.astype(np.int32)})
 
 
 def _search(
-    problem: Problem, truth: Assignment | None, settings: MatchSettings, seed: int
-) -> tuple[Assignment, Outcome]:
+    pair: FieldPair, truth: Assignment | None, settings: MatchSettings, seed: int
+) -> tuple[Assignment, CellResult]:
     from capsule.analyses.match.maths import gate, search  # They load numba.
 
     solve = search.strong if settings.search == "strong" else search.spectral
     found = [
-        problem.unshuffled(state)
-        for state in solve(*problem.shuffled(), problem.tolerance, seed=seed, effort=settings.effort)
+        pair.unshuffled(state)
+        for state in solve(*pair.shuffled(), pair.tolerance, seed=seed, effort=settings.effort)
     ]
-    values: Json = {"best_cost": fields.cost(problem.a, problem.b, found[0])}
+    values: Json = {"best_cost": fields.cost(pair.a, pair.b, found[0])}
     if truth is None:
-        return found[0], Outcome(values, {})
+        return found[0], CellResult(values, {})
     with threadpool_limits(1, "blas"):
-        judged, rival = gate.judge(problem.a, problem.b, truth, found, problem.tolerance)
-    return found[0], Outcome(values | judged._asdict(), {"rival": rival.astype(np.int32)})
+        judged, rival = gate.judge(pair.a, pair.b, truth, found, pair.tolerance)
+    return found[0], CellResult(values | judged._asdict(), {"rival": rival.astype(np.int32)})

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from capsule.analyses.match.manifest import FEWEST_ITEMS, MOST_ITEMS, Condition, MatchManifest
 from capsule.analyses.match.maths.fields import Assignment
 from capsule.draws import shuffle
 from capsule.errors import InputError, listed
 from capsule.study.items import Array, Items
-from capsule.study.manifest import Manifest, Side
-from capsule.study.match_settings import FEWEST_ITEMS, MOST_ITEMS, Condition
+from capsule.study.manifest import Side
 
 SMALLEST, LARGEST = 1e-100, 1e100
 # Distances computed in float32 miss symmetry and a zero diagonal by up to this share of the largest.
@@ -15,7 +15,7 @@ FLOAT32_SLACK = 2e-3
 
 
 def rows_of(
-    manifest: Manifest, items: Items, count: int | None = None, seed: int = 0
+    manifest: MatchManifest, items: Items, count: int | None = None, seed: int = 0
 ) -> dict[Side, Assignment]:
     """The stored rows that take part, or `count` of them; if a truth is known, pair by pair."""
     if not manifest.paired:
@@ -25,7 +25,7 @@ def rows_of(
     return {"x": x_rows[drawn], "y": y_rows[drawn]}
 
 
-def check_items(manifest: Manifest, items: Items) -> None:
+def check_items(manifest: MatchManifest, items: Items) -> None:
     n, other = map(len, rows_of(manifest, items).values())
     if n != other:
         raise InputError(
@@ -50,7 +50,7 @@ def check_items(manifest: Manifest, items: Items) -> None:
             )
 
 
-def check_view(manifest: Manifest, items: Items, side: Side, name: str, array: Array) -> None:
+def check_view(manifest: MatchManifest, items: Items, side: Side, name: str, array: Array) -> None:
     view, settings = getattr(manifest, side)[name], manifest.match
     source, rows = view.file or f"{side}.{name}", np.sort(rows_of(manifest, items)[side])
     ids = np.array(items.ids(side), dtype=object)[rows]

@@ -4,21 +4,20 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from capsule.analyses import Json, Outcome
+from capsule.analyses.overlap.manifest import OverlapManifest
 from capsule.analyses.overlap.maths.duplicates import copies, near_duplicates
 from capsule.analyses.overlap.maths.join import Join
 from capsule.device import Device
 from capsule.errors import InputError
-from capsule.solvers.linear import check_rows
+from capsule.solvers.linear import MOST_COLUMNS, check_rows
 from capsule.storage import spreadsheet_text
+from capsule.study.analysis import CellResult
 from capsule.study.items import Array, Items
-from capsule.study.manifest import SIDES, Cell, Manifest, Side
+from capsule.study.manifest import SIDES, Cell, Json, Side
 from capsule.terminal import progress
 
-MOST_COLUMNS = 8_192
 
-
-def check_items(manifest: Manifest, items: Items) -> None:
+def check_items(manifest: OverlapManifest, items: Items) -> None:
     widths = [array.shape[1] for array in items.supplied.values()]
     if len(set(widths)) > 1:
         raise InputError(
@@ -31,7 +30,7 @@ def check_items(manifest: Manifest, items: Items) -> None:
         )
 
 
-def check_view(manifest: Manifest, items: Items, side: Side, name: str, array: Array) -> None:
+def check_view(manifest: OverlapManifest, items: Items, side: Side, name: str, array: Array) -> None:
     check_rows(array, getattr(manifest, side)[name].file, items.ids(side))
 
 
@@ -44,8 +43,9 @@ def _copies(items: Items) -> dict[str, dict[str, str]]:
     return {"x": copies(files["x"], files["y"]), "y": copies(files["y"], files["x"])}
 
 
-def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, device: Device) -> Outcome:
-    assert manifest.overlap is not None
+def run_cell(
+    manifest: OverlapManifest, items: Items, cell: Cell, x: Array, y: Array, device: Device
+) -> CellResult:
     values: Json = dict.fromkeys(["join", "files", "near_duplicates"])
     if "sources" in items.tables:
         values["join"] = _join(items).counts()
@@ -61,10 +61,10 @@ def run_cell(manifest: Manifest, items: Items, cell: Cell, x: Array, y: Array, d
             side: {"all": len(rows), **{key: array.tolist() for key, array in found._asdict().items()}}
             for side, rows, found in zip(SIDES, (x, y), both, strict=True)
         }
-    return Outcome(values, {})
+    return CellResult(values, {})
 
 
-def summarise(manifest: Manifest, cells: list[Json]) -> Json:
+def summarise(manifest: OverlapManifest, cells: list[Json]) -> Json:
     [cell] = cells
     if cell["status"] != "done":
         return {"cells": 1, "failed": 1, "verdict": "withheld"}
@@ -77,7 +77,7 @@ def summarise(manifest: Manifest, cells: list[Json]) -> Json:
     return {"cells": 1, "failed": 0, "verdict": "overlap" if found else "none found"}
 
 
-def lists(manifest: Manifest, items: Items, cells: list[Json]) -> dict[str, bytes]:
+def lists(manifest: OverlapManifest, items: Items, cells: list[Json]) -> dict[str, bytes]:
     [cell] = cells
     files: dict[str, bytes] = {}
     if cell["join"]:

@@ -1,14 +1,12 @@
-"""The command that finds what two collections share."""
+"""`capsule overlap`."""
 
-import re
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from capsule.cli.common import AsJson, Out, run_and_print
-from capsule.errors import InputError
-from capsule.storage import expanded
+import capsule
+from capsule.cli.common import AsJson, Out, show
+from capsule.storage import fresh_path
 
 Two = tuple[str, str] | None
 
@@ -45,56 +43,17 @@ def overlap(
     as_json: AsJson = False,
 ) -> None:
     """Find the sources, files and features two collections share. Writes lists of what to remove."""
-    from capsule.strict import validated
-    from capsule.study.lock import pin_study
-    from capsule.study.manifest import SIDES, Manifest
-
-    if not (sources or folders or features):
-        raise InputError("Give two or more lists of ids, or --folders X Y, or --features X Y.")
-    if threshold is not None and not features:
-        raise InputError("--threshold is for near-duplicates, so it needs --features X Y.")
-    settings = {
-        "sources": sources and _id_file(sources),
-        "splits": _named([_id_file(split) for split in splits or ()]),
-        "mapping": mapping and _id_file(mapping),
-        "folders": [str(expanded(folder).absolute()) for folder in folders or ()],
-        "exact": exact,
-        **({} if threshold is None else {"threshold": threshold}),
-    }
-    data = {"name": "overlap", "analysis": "overlap", "paired": False, "overlap": settings}
-    for side, (file, key) in zip(SIDES, map(_located, features or ()), strict=False):
-        data[side] = {side: {"features": file, "key": key}}
-    run_and_print(
-        pin_study(validated(Manifest, data, "The options"), Path.cwd()), out, "auto", as_json=as_json
+    result = capsule.overlap(
+        sources,
+        splits or (),
+        mapping=mapping,
+        folders=folders,
+        features=features,
+        threshold=threshold,
+        exact=exact,
+        out=out or fresh_path("overlap"),
     )
-
-
-def _located(argument: str) -> tuple[str, str | None]:
-    from capsule.data.files.embeddings import split_key
-
-    path, key = split_key(argument)
-    # Absolute, so that the record keeps only the file's own name.
-    return str(expanded(path).absolute()), key
-
-
-def _id_file(argument: str) -> dict[str, Any]:
-    file, key = _located(argument)
-    if Path(file).is_dir():
-        raise InputError(f"{argument} is a folder, not a list of ids. To compare folders, use --folders X Y.")
-    return {"file": file, "columns": key.split(",") if key else []}
-
-
-def _named(splits: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Each split under the name of its file and column, spelt so that it can be part of a file name."""
-    named = {}
-    for split in splits:
-        words = [Path(split["file"].removesuffix(".gz")).stem, *split["columns"]]
-        name = stem = re.sub("[^a-z0-9]+", "-", "-".join(words).lower())[:56].strip("-") or "split"
-        copy = 1
-        while name in named:
-            name = f"{stem}-{(copy := copy + 1)}"
-        named[name] = split
-    return named
+    show(result, as_json=as_json)
 
 
 COMMANDS = (overlap,)

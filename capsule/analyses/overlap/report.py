@@ -2,13 +2,22 @@
 
 import numpy as np
 
-from capsule.analyses import Json
 from capsule.analyses.overlap import wording
 from capsule.record.reading import Record
 from capsule.report.cells import figures
-from capsule.report.content import Evidence, Finding, Panels, Plot, Score, Section, Sheet, first_of, shortened
+from capsule.report.content import (
+    Evidence,
+    Finding,
+    Highlight,
+    Panels,
+    Plot,
+    Section,
+    Sheet,
+    first_of,
+    shortened,
+)
 from capsule.report.drawing import HALF, MUTED, PALE, TRUTH, canvas
-from capsule.study.manifest import SIDES
+from capsule.study.manifest import SIDES, Json
 
 MOST_BARS, MOST_PAIRS = 24, 15
 # For each part of an overlap: what was compared, and what that leaves open.
@@ -43,7 +52,7 @@ def _shares(cell: Json) -> dict[str, tuple[int, int]]:
 
 def finding(record: Record) -> Finding:
     [cell] = record.results["cells"]
-    headline, *paragraphs = wording.verdict(record.results).splitlines()
+    headline, *paragraphs = wording.verdict(record.manifest, record.results).splitlines()
     parts = [words for key, words in PARTS.items() if cell[key]]
     compared, cannot = " and ".join(what for what, _ in parts), [doubt for _, doubt in parts]
     can = [f"Comparing {compared} shows nothing that the two sides share."]
@@ -53,7 +62,7 @@ def finding(record: Record) -> Finding:
             0, "What the overlap does to any result, or that a model was told which items are pairs."
         )
     scores = {
-        label: Score(f"{part / whole:.1%}", f"{part:,} of {whole:,}")
+        label: Highlight(f"{part / whole:.1%}", f"{part:,} of {whole:,}")
         for label, (part, whole) in [*_shares(cell).items()][:4]
     }
     return Finding(headline, paragraphs, can, cannot, figures("The share of the rows", scores))

@@ -1,17 +1,15 @@
 """An overlap's results in plain words."""
 
-from capsule.analyses import Json, Table
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from capsule.study.analysis import ResultsTable
+from capsule.study.manifest import Json
+from capsule.terminal import counted
 
 
 def _tally(tally: Json) -> str:
-    return f"{_count(tally['rows'], 'row')} from {_count(tally['sources'], 'source')}"
+    return f"{counted(tally['rows'], 'row')} from {counted(tally['sources'], 'source')}"
 
 
-def table(cells: list[Json]) -> Table:
+def table(cells: list[Json]) -> ResultsTable:
     [cell] = cells
     rows = []
 
@@ -31,10 +29,10 @@ def table(cells: list[Json]) -> Table:
     for side in "xy" if (near := cell["near_duplicates"]) else "":
         add(f"near-duplicates in {side}", len(near[side]["rows"]), near[side]["all"])
     header = ["", "Rows", "Share", "Sources in x", "Sources in y"] if join else ["", "Count", "Share"]
-    return Table(header, [row[: len(header)] for row in rows])
+    return ResultsTable(header, [row[: len(header)] for row in rows])
 
 
-def verdict(results: Json) -> str:
+def verdict(manifest: Json, results: Json) -> str:
     [cell] = results["cells"]
     parts = {"join": _of_join, "files": _of_files, "near_duplicates": _of_features}
     lines = [line for key, words in parts.items() if cell[key] for line in words(cell[key])]
@@ -51,8 +49,8 @@ def verdict(results: Json) -> str:
 
 def _of_join(join: Json) -> list[str]:
     lines = [
-        f"{name} is the source of {_count(split['matched']['rows'], 'row')} of x, through "
-        f"{split['exposed']['sources']:,} of its {_count(split['all']['sources'], 'id')}."
+        f"{name} is the source of {counted(split['matched']['rows'], 'row')} of x, through "
+        f"{split['exposed']['sources']:,} of its {counted(split['all']['sources'], 'id')}."
         if split["matched"]["rows"]
         else f"No row of x has a known source in {name}."
         for name, split in join["splits"].items()
@@ -65,14 +63,14 @@ def _of_join(join: Json) -> list[str]:
         if join[key]["rows"]:
             lines.append(f"The mapping {state} {_tally(join[key])}, counted as unmatched.")
     if false := join["coincidences"]["sources"]:
-        lines.append(f"Without the mapping, {_count(false, 'source')} would have matched falsely.")
+        lines.append(f"Without the mapping, {counted(false, 'source')} would have matched falsely.")
     return lines
 
 
 def _of_files(files: Json) -> list[str]:
     if not files["contents"]:
         return ["No file is in both folders, byte for byte. A resized or re-saved copy would not show here."]
-    x, y = (_count(files[side]["copied"], "file") for side in "xy")
+    x, y = (counted(files[side]["copied"], "file") for side in "xy")
     return [f"Identical to a file on the other side: {x} of x, and {y} of y. See lists/identical.csv."]
 
 
@@ -80,7 +78,7 @@ def _of_features(near: Json) -> list[str]:
     close = f"at a cosine of {near['threshold']:g} or more"
     if not any(near[side]["rows"] for side in "xy"):
         return [f"No row has a near-duplicate on the other side, {close}."]
-    x, y = (_count(len(near[side]["rows"]), "row") for side in "xy")
+    x, y = (counted(len(near[side]["rows"]), "row") for side in "xy")
     line = f"Near-duplicates of a row on the other side, {close}: {x} of x, and {y} of y. See lists/near.csv."
     if all(2 * len(near[side]["rows"]) > near[side]["all"] for side in "xy"):
         line += " That is most rows: look at a few, since this encoder may need a higher threshold."

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import eigh
 
-from capsule.analyses.match.maths.fields import Matrix
 from capsule.errors import InputError
+from capsule.solvers.arrays import Matrix
 from capsule.solvers.linear import unit
 
 # Added to the within-scene scatter, as a share of its mean variance: it has few members for its width.

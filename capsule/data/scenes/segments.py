@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 from sklearn.cluster import k_means
 from sklearn.exceptions import ConvergenceWarning
 
-from capsule.analyses.match.maths.fields import Matrix
+from capsule.solvers.arrays import Matrix
 from capsule.solvers.linear import unit
 
 Box = tuple[float, float, float, float]  # Left, top, right and bottom, as shares of the picture.

@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 from skimage.segmentation import watershed
 
-from capsule.analyses.match.maths.fields import Matrix
 from capsule.data.scenes import render
+from capsule.solvers.arrays import Matrix
 
 FOREGROUND = 0.2  # How far a colour is from the background's.
 SMALLEST_SEGMENT = 20

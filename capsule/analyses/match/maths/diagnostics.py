@@ -33,7 +33,7 @@ MOST_NEIGHBOURS = 10
 
 
 class Diagnostics(NamedTuple):
-    threshold: float
+    critical_correlation: float  # sqrt(4 ln n / n)
     effective_rank_x: float | None = None
     effective_rank_y: float | None = None
     directions_x: int | None = None
@@ -51,11 +51,11 @@ class Diagnostics(NamedTuple):
 def describe(x: Field, y: Field, *, paired: bool, euclidean: bool, seed: int) -> Diagnostics:
     """If `paired`, row i of x belongs to row i of y."""
     a, b, n = x.distances, y.distances, len(x.distances)
-    threshold = math.sqrt(4 * math.log(n) / n)
+    critical = math.sqrt(4 * math.log(n) / n)
     if any(field.constant or field.rounding > COARSEST * field.spread for field in (x, y)):
-        return Diagnostics(threshold)
+        return Diagnostics(critical)
     (x_rank, u), (y_rank, v) = spectrum(a), spectrum(b)
-    apart = Diagnostics(threshold, x_rank, y_rank, u.shape[1], v.shape[1], hubness(a), hubness(b))
+    apart = Diagnostics(critical, x_rank, y_rank, u.shape[1], v.shape[1], hubness(a), hubness(b))
     if not paired:
         return apart
     nulls = [shared_directions(u, v[shuffle(seed, "match/null", k, n)]) for k in range(NULL_SHUFFLES)]

@@ -19,8 +19,8 @@ class Solution(NamedTuple):
     best_costs: list[float]
 
 
-class Standing(NamedTuple):
-    """Where the truth stands among all assignments, and how many rows the optima get right."""
+class TruthRanking(NamedTuple):
+    """Where the truth ranks among all assignments, and how many rows the optima get right."""
 
     truth_rank: int
     truth_rank_high: int
@@ -63,7 +63,7 @@ def _cheapest_few(blocks: Enumeration, minima: Matrix) -> Assignment:
     return np.concatenate(assignments)[np.argsort(np.concatenate(costs), kind="stable")[:BEST_FEW]]
 
 
-def standing(a: Matrix, b: Matrix, truth: Assignment, best_cost: float, tolerance: float) -> Standing:
+def rank_truth(a: Matrix, b: Matrix, truth: Assignment, best_cost: float, tolerance: float) -> TruthRanking:
     blocks = Enumeration(a, b)
     [truth_cost] = defined_costs(a, b, truth[None])
     cheaper = no_dearer = 0
@@ -83,10 +83,10 @@ def standing(a: Matrix, b: Matrix, truth: Assignment, best_cost: float, toleranc
             optima_with += np.bincount(correct, minlength=len(optima_with))
     counts = np.flatnonzero(optima_with)
     mean = float(optima_with[counts] @ counts / optima_with.sum())
-    return Standing(cheaper + 1, no_dearer, int(counts[0]), mean, int(counts[-1]))
+    return TruthRanking(cheaper + 1, no_dearer, int(counts[0]), mean, int(counts[-1]))
 
 
-def gate(standing: Standing) -> str:
-    if standing.truth_rank > 1:
+def gate(ranking: TruthRanking) -> str:
+    if ranking.truth_rank > 1:
         return "shallower"
-    return "tied" if standing.truth_rank_high > 1 else "deeper"
+    return "tied" if ranking.truth_rank_high > 1 else "deeper"

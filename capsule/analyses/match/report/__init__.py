@@ -5,19 +5,20 @@ from itertools import compress
 
 import numpy as np
 
-from capsule.analyses import Json, Table, match
-from capsule.analyses.match.findings import rungs
+from capsule.analyses.match import wording
 from capsule.analyses.match.maths import fields
 from capsule.analyses.match.maths.fields import Assignment, Field, Matrix
 from capsule.analyses.match.report import plots as match_plots
 from capsule.analyses.match.report.finding import finding
+from capsule.analyses.match.wording import rungs
 from capsule.draws import shuffle
 from capsule.record.reading import Record
 from capsule.report import choices
-from capsule.report.cells import by_pairing, name_of
+from capsule.report.cells import name_of
 from capsule.report.content import UNCHECKED, Block, Evidence, Panels, Section, Sheet, first_of
+from capsule.study.analysis import ResultsTable
 from capsule.study.items import Items
-from capsule.study.manifest import SIDES, Side
+from capsule.study.manifest import SIDES, Json, Side, by_view_pair
 
 __all__ = ["evidence", "finding"]
 
@@ -43,8 +44,8 @@ TERMS = {
 
 def evidence(record: Record, cells: list[Json]) -> Evidence:
     conditions, paired = record.manifest["match"]["conditions"], record.manifest["paired"]
-    # One cell stands for each pairing: its first that no condition has changed.
-    plain = by_pairing([cell for cell in cells if not conditions.get(cell["condition"])])
+    # One cell stands for each view pair: its first that no condition has changed.
+    plain = by_view_pair([cell for cell in cells if not conditions.get(cell["condition"])])
     firsts = {label: group[0] for label, group in plain.items()}
     which = f" Each is of seed {cells[0]['seed']}." if len(record.manifest["seeds"]) > 1 else ""
     if {cell["seed"] for cell in firsts.values()} != {cells[0]["seed"]}:
@@ -56,29 +57,29 @@ def evidence(record: Record, cells: list[Json]) -> Evidence:
     if not paired:  # The answers are all that there is to show.
         results.insert(0, _choices(record, {name_of(cell): cell for cell in cells}, "cells", ""))
     elif firsts and choices.pictured_side(record):
-        results.insert(0, _choices(record, firsts, "pairings", which))
+        results.insert(0, _choices(record, firsts, "view pairs", which))
     elif not conditions:
-        results.append(_choices(record, firsts, "pairings", which))
+        results.append(_choices(record, firsts, "view pairs", which))
     if firsts:
         details.append(_costs(record, firsts, which))
     return Evidence(results, [*details, _diagnostics(cells)])
 
 
 def _table(cells: list[Json]) -> Section:
-    header, rows = match.table(cells)
-    note = "A pairing sets one view of the items against another. A cell is one pairing with one seed"
+    header, rows = wording.table(cells)
+    note = "A view pair sets one view of the items against another. A cell is one view pair with one seed"
     note += ", under one condition." if cells[0]["condition"] else "."
     blocks: list[Block] = [note, Sheet("results", *_filled(header, rows), terms=TERMS)]
     if len(rows) < len(cells):
-        each = [[name_of(cell), *match.table([cell]).rows[0][1:]] for cell in cells]
+        each = [[name_of(cell), *wording.table([cell]).rows[0][1:]] for cell in cells]
         blocks.append(Sheet("seeds", *_filled(["cell", *header[1:]], each), "Each seed"))
-    return Section("Every pairing and seed", blocks)
+    return Section("Every view pair and seed", blocks)
 
 
-def _filled(header: list[str], rows: list[list[str]]) -> Table:
+def _filled(header: list[str], rows: list[list[str]]) -> ResultsTable:
     """Less the columns that only a truth would fill."""
     kept = [any(entry != "-" for entry in column) for column in zip(*rows, strict=True)]
-    return Table([*compress(header, kept)], [[*compress(row, kept)] for row in rows])
+    return ResultsTable([*compress(header, kept)], [[*compress(row, kept)] for row in rows])
 
 
 def _ladders(cells: list[Json]) -> Section:
@@ -87,7 +88,7 @@ def _ladders(cells: list[Json]) -> Section:
     plot = match_plots.ladders(shown, narrow=False)
     plot = plot._replace(for_phones=match_plots.ladders(shown, narrow=True).svg)
     note = "A bar is what the blind search got right. A diamond is how well the fields agree at the truth."
-    beside = (
+    caption = (
         "Do fields that agree better give more back? Each point is a cell, marked by its gate. Where the "
         "search missed a cheaper assignment, a low recovery may be the fault of the search."
     )
@@ -95,7 +96,7 @@ def _ladders(cells: list[Json]) -> Section:
         "The ladders" if cells[0]["condition"] else "Recovery by seed",
         [
             Panels(note + first_of(MOST_RUNGS, len(groups), "rungs"), [plot], 1),
-            *([Panels(beside, [match_plots.recovery_by_correlation(cells)], 2)] if len(groups) > 1 else []),
+            *([Panels(caption, [match_plots.recovery_by_correlation(cells)], 2)] if len(groups) > 1 else []),
         ],
     )
 
@@ -186,7 +187,7 @@ def _costs(record: Record, firsts: dict[str, Json], which: str) -> Section:
         title,
         [
             Panels(
-                note + first_of(MOST_PANELS, len(firsts), "pairings") + which,
+                note + first_of(MOST_PANELS, len(firsts), "view pairs") + which,
                 plots,
                 2 if len(plots) == 1 else 3,
             )

@@ -3,11 +3,13 @@
 from collections import Counter
 from statistics import fmean
 
-from capsule.analyses import Json, match
-from capsule.analyses.match.findings import UNPROVED, gates_of
+from capsule.analyses.match import wording
+from capsule.analyses.match.wording import UNPROVED, gates_of
 from capsule.record.reading import Record
-from capsule.report.cells import board, by_pairing, figures
-from capsule.report.content import Board, Finding, Score, counted
+from capsule.report.cells import board, figures
+from capsule.report.content import Board, Finding, Highlight
+from capsule.study.manifest import Json, by_view_pair
+from capsule.terminal import counted
 
 HEADLINES = {
     "recovered": "The distances alone recovered the true pairing.",
@@ -39,10 +41,10 @@ def finding(record: Record) -> Finding:
     cannot = ["How well other items would be matched. There is no held-out set and no significance test."]
     if several:
         cannot[0] += f" The {len(cells):,} cells reuse the same items, so are not independent."
-    if len(by_pairing(cells)) > 1:
+    if len(by_view_pair(cells)) > 1:
         scales = "" if record.manifest["match"]["zscore"] else ", and their costs have different scales"
         can.append(
-            "Differences between pairings show how one fixed rule responds to these views of these items."
+            "Differences between view pairs show how one fixed rule responds to these views of these items."
         )
         cannot.append(
             "Which view is better, or why they differ. Training data, architecture and objective are not "
@@ -56,7 +58,9 @@ def finding(record: Record) -> Finding:
         cannot.append(
             f"What a perfect search would recover: this one fell short in {counted(missed, 'cell')}."
         )
-    verdict = match.verdict(record.results).partition("\n\n")[0]  # The diagnostics get a table.
+    verdict = wording.verdict(record.manifest, record.results).partition("\n\n")[
+        0
+    ]  # The diagnostics get a table.
     return Finding(HEADLINES[outcome], [verdict], can, [*cannot, NO_MAP], _board(record))
 
 
@@ -75,23 +79,25 @@ def _board(record: Record) -> Board | None:
     if record.manifest["match"]["conditions"]:
         gates = Counter(gates_of([cell]) for cell in cells)
         scores = {
-            gate: Score(f"{gates[gate]:,}", f"of {summary['cells']:,} cells") for gate in GATES if gates[gate]
+            gate: Highlight(f"{gates[gate]:,}", f"of {summary['cells']:,} cells")
+            for gate in GATES
+            if gates[gate]
         }
         return figures("The truth against its cheapest rival", scores)
-    if len(by_pairing(cells)) == 1:
-        chance = Score(f"1 of {cells[0]['n']:,}", "on average")
+    if len(by_view_pair(cells)) == 1:
+        chance = Highlight(f"1 of {cells[0]['n']:,}", "on average")
         return figures("Items matched rightly", {"blind": _score(cells), "by chance": chance})
     return board(record, "Items matched rightly", _score)
 
 
-def _score(seeds: list[Json]) -> Score:
+def _score(seeds: list[Json]) -> Highlight:
     cell = seeds[0]
     if len(seeds) > 1:
         mean = fmean(seed["correct"] for seed in seeds)
-        return Score(f"{mean:,.2f} of {cell['n']:,}", f"mean of {len(seeds):,} seeds")
+        return Highlight(f"{mean:,.2f} of {cell['n']:,}", f"mean of {len(seeds):,} seeds")
     if not cell["exhaustive"]:
-        return Score(f"{cell['correct']:,} of {cell['n']:,}", f"the gate is {gates_of(seeds)}")
+        return Highlight(f"{cell['correct']:,} of {cell['n']:,}", f"the gate is {gates_of(seeds)}")
     verb = "ties at" if cell["truth_rank_high"] > cell["truth_rank"] else "ranks"
-    return Score(
+    return Highlight(
         f"{cell['correct']} of {cell['n']}", f"truth {verb} {cell['truth_rank']:,} of {cell['assignments']:,}"
     )

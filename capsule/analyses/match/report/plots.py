@@ -5,11 +5,11 @@ from statistics import fmean
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-from capsule.analyses import Json
-from capsule.analyses.match.findings import UNPROVED, cheapest_shares, gates_of, missed_of
 from capsule.analyses.match.maths.fields import Matrix, entries
+from capsule.analyses.match.wording import UNPROVED, cheapest_shares, gates_of, missed_of
 from capsule.report.content import Plot, shortened
 from capsule.report.drawing import BLIND, CONTROL, HALF, INK, MUTED, RULE, THIRD, TRUTH, canvas
+from capsule.study.manifest import Json
 
 # Okabe and Ito's colours, each with its own marker for print.
 GATE_STYLES = {

@@ -1,0 +1,83 @@
+"""Aligners. To add one, add a file here that has a dictionary `ALIGNERS`.
+
+Reading a manifest imports them all, so each imports its heavy libraries only when it runs.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple
+
+from numpy.typing import NDArray
+
+from capsule.analyses.align.solver_settings import SolverSettings
+from capsule.plugins import collected
+from capsule.solvers.arrays import Array, Matrix
+from capsule.solvers.linear import cross
+
+Witnesses = dict[str, NDArray[Any]]
+Shape = tuple[int, int]  # Rows and columns.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that an aligner sees: prepared rows with no ids, any known pairs, and a seed.
+
+    `x` is (n, a) and `y` is (m, d). Row i of `known_x`, (p, a), belongs to row i of `known_y`, (p, d).
+    """
+
+    x: Array
+    y: Array
+    known_x: Array
+    known_y: Array
+    seed: int
+    stream: str = "map"  # With `draw`, it names the random numbers of a control.
+    draw: int = 0
+    begin: Callable[[str], None] = lambda stage: None  # Tells a waiting user which stage begins.
+
+    @cached_property
+    def known(self) -> Matrix:
+        """The known pairs' cross-covariance."""
+        return cross(self.known_x, self.known_y)
+
+    def size(self, *limits: int) -> int:
+        return min(len(self.x), len(self.y), *limits)
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A map of shape (a, d), what replay needs to rebuild it, and the numbers that the record reports."""
+
+    map: Matrix
+    witnesses: Witnesses = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Gate(NamedTuple):
+    """The optimum that an aligner's own steps reach from the true pairs, and how it compares."""
+
+    map: Matrix
+    objective: float
+    state: str
+    witnesses: Witnesses
+
+
+@dataclass(frozen=True)
+class Aligner:
+    """A `blind` one gets shuffled rows, a `supervised` one gets pairs, and `chance` looks at no row."""
+
+    role: Literal["blind", "supervised", "chance"]
+    align: Callable[[Problem, SolverSettings], Alignment]
+    about: str  # A sentence, for the report.
+    # Whether `replay/` rebuilds the map. If not, it checks only the scores, and no decision may rest on it.
+    replayed: bool = False
+    most_witnesses: Callable[[SolverSettings], int] = lambda settings: 0
+    # Refuses sides that it cannot work on. It is also asked before extraction, with no columns.
+    check: Callable[[Shape, Shape, SolverSettings], None] = lambda x, y, settings: None
+    # It is given the prepared true pairs, a block at a time, once the alignment is fixed.
+    gate: Callable[[Problem, SolverSettings, Alignment, Iterable[tuple[Array, Array]]], Gate] | None = None
+
+
+@cache
+def aligners() -> dict[str, Aligner]:
+    return collected(__name__, "ALIGNERS")

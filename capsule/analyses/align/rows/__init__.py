@@ -1,0 +1,1 @@
+"""Which stored rows each fit gets, and which are scored."""

@@ -1,1 +1,0 @@
-"""A `map` study whose rows, fits and scores are fixed in advance, as `docs/design-format.md` defines."""
