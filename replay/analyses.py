@@ -12,18 +12,17 @@ from replay.errors import CannotCheck, listing, quote
 if TYPE_CHECKING:
     from replay.record import Record
 
-MODULES = {"match": "replay.match", "map": "replay.maps", "overlap": "replay.overlap"}
+MODULES = {"match": "replay.match", "map": "replay.align", "overlap": "replay.overlap"}
 
 
 @dataclass(frozen=True)
 class Findings:
     """What an analysis recomputed from a record that it found consistent."""
 
-    cells: list[dict[str, Any]]  # For --json: one object for each cell.
-    summary: dict[str, Any]
-    table: list[list[str]]  # The headings, then the rows.
+    cells: list[dict[str, Any]]  # This and the summary have the shape of the record's own results.json.
+    summary: dict[str, Any]  # Its "verdict" is shown after the table.
+    rows: list[dict[str, Any]]  # The table: texts, numbers and None, under the same keys in every row.
     coverage: str  # How much was recomputed, as in "720 of 720 assignments recomputed".
-    verdict: str  # In plain words.
     not_proved: tuple[str, ...] = ()  # Beyond what replay proves of no record.
 
 
@@ -46,14 +45,13 @@ class Analysis(Protocol):
     def check(self, record: "Record") -> Findings:
         """Check the keys of every finished cell and the summary, or raise a `ReplayError`.
 
-        It claims its time from `record.budget` before any long computation.
+        Its long loops call `record.deadline.check()`.
         A witness that this never asks the record for counts as a file that does not belong.
         """
 
 
-def load_analysis(name: str, settings: object) -> Analysis:
+def load_analysis(name: str) -> Analysis:
     if name not in MODULES:
         problem = f"this replayer knows {listing(MODULES)}, not {quote(name)}; get a newer one"
         raise CannotCheck("analysis", "manifest.json", problem)
-    designed = name == "map" and isinstance(settings, dict) and "design" in settings
-    return cast(Analysis, import_module("replay.designs" if designed else MODULES[name]))
+    return cast(Analysis, import_module(MODULES[name]))

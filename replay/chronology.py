@@ -14,7 +14,7 @@ from typing import Any
 from replay.errors import Disagreement, quote
 from replay.grades import Departure, compare, is_as_registered, period_end, standing
 from replay.keys import Keys
-from replay.manifest import FORMAT, views
+from replay.manifest import views
 from replay.record import PIN, Record
 from replay.shapes import agree, agree_keys, conform, require, require_keys
 
@@ -120,7 +120,7 @@ class _Evidence:
             self._check_attestation(self.attestation)
 
     def _load(self, path: str) -> dict[str, Any]:
-        conform(value := self.record.json(path), SHAPES[path] | {"format": (FORMAT,)}, path)
+        conform(value := self.record.json(path), SHAPES[path] | {"format": (1,)}, path)
         for key in ("items", "replaces", "after_registration"):
             if value.get(key) is not None:
                 conform(value[key], PIN, f"{path}, {key}")

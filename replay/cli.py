@@ -5,14 +5,13 @@ import io
 import os
 import re
 import sys
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from replay.deadline import HOURS
 from replay.errors import COULD_NOT_CHECK, CannotCheck
 from replay.keys import Keys
 from replay.threads import choose_threads
-from replay.work import HOURS, Budget
 
 BESIDE = Path(__file__).resolve().parent.parent
 INSTALLED = BESIDE / "rosetta_capsule_data"  # Where a wheel puts the project's own files.
@@ -42,8 +41,7 @@ def _run(options: argparse.Namespace) -> int:
 
     absent = CannotCheck("no record", "features/*/reference", "this copy of replay has no bundled records")
     keys = Keys(options.authority, options.signers)
-    budget = Budget(options.hours, partial(print, file=sys.stderr))
-    checks = (verify(location, options.expect, keys, budget) for location in locations)
+    checks = (verify(location, options.expect, keys, options.hours) for location in locations)
     outcomes = []
     for outcome in checks if locations else [Outcome(str(BUNDLED), error=absent)]:
         outcomes.append(outcome)
@@ -105,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
         "--hours",
         type=_hours,
         default=HOURS,
-        help=f"refuse a record that needs more work (default: {HOURS:g})",
+        help=f"give up on a record after this long (default: {HOURS:g})",
     )
     add("--json", action="store_true", help="print one JSON object")
     add("--brief", action="store_true", help="leave out the table and the verdict")

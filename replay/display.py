@@ -12,7 +12,7 @@ from replay.verify import Outcome, overall
 
 WIDTH = 99
 LONGEST_MESSAGE = 5_000
-MOST_DEPARTURES = 20
+MOST_ROWS, MOST_DEPARTURES = 100, 20
 REHEARSAL = "REHEARSAL: this record is a rehearsal, and not the study's result. In place of the real data:"
 STATUSES = ("agrees", "disagrees", "could not check")  # By exit code.
 NOT_PROVED = (
@@ -57,11 +57,11 @@ def record_text(outcome: Outcome, brief: bool) -> str:
         lines.append(f"Follows the record {outcome.follows} (unchecked)")
     if findings := outcome.findings:
         if not brief:
-            lines += ["", *table_lines(findings.table), ""]
+            lines += ["", *table_lines(findings.rows), ""]
         agreement = "; the record agrees." if outcome.error is None else "."
         lines.append(harmless(findings.coverage) + agreement)
         if not brief:
-            lines += textwrap.wrap(f"Verdict: {harmless(findings.verdict)}", WIDTH)
+            lines.append(f"Verdict: {findings.summary['verdict']}.")
     if outcome.chronology:
         lines += chronology_lines(outcome.chronology)
     if outcome.error:
@@ -94,20 +94,32 @@ def chronology_lines(chronology: Chronology) -> list[str]:
     return lines + [line for worth, text in rows for line in _paragraph(f"  {worth or '-':<11}", text)]
 
 
-def table_lines(table: list[list[str]]) -> list[str]:
-    """The first and last columns are words, and the rest figures. A long name gets a line to itself."""
-    rows = [[harmless(entry) for entry in row] for row in table]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    room = WIDTH - 2 - sum(width + 2 for width in widths[1:])
-    name_width = max((len(row[0]) for row in rows if len(row[0]) <= room), default=0)
+def table_lines(rows: list[dict[str, Any]]) -> list[str]:
+    """A column for each key that has a value in some row. A long first entry gets a line to itself."""
+    keys = [key for key in (rows[0] if rows else ()) if any(row[key] is not None for row in rows)]
+    if not keys:
+        return []
+    table = [list(map(_entry, keys)), *([_entry(row[key]) for key in keys] for row in rows[:MOST_ROWS])]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    room = max(WIDTH - 2 - sum(width + 2 for width in widths[1:]), WIDTH // 4)
+    widths[0] = max((len(row[0]) for row in table if len(row[0]) <= room), default=0)
+    pads = [str.ljust if all(isinstance(row[key], str | None) for row in rows) else str.rjust for key in keys]
     lines = []
-    for name, *figures, last in rows:
-        if len(name) > name_width:
-            lines.append(f"  {name}")
-            name = ""
-        aligned = map(str.rjust, figures, widths[1:])
-        lines.append("  ".join(["", name.ljust(name_width), *aligned, last]).rstrip())
+    for row in table:
+        if len(row[0]) > widths[0]:
+            lines.append(f"  {row[0]}")
+            row[0] = ""
+        padded = (pad(entry, width) for pad, entry, width in zip(pads, row, widths, strict=True))
+        lines.append("  ".join(["", *padded]).rstrip())
+    if len(rows) > MOST_ROWS:
+        lines.append(f"  {len(rows) - MOST_ROWS:,} more rows: --json has every cell.")
     return lines
+
+
+def _entry(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:#.4g}"
+    return "-" if value is None else f"{value:,}" if type(value) is int else harmless(str(value))
 
 
 def not_proved(outcomes: list[Outcome]) -> list[str]:
@@ -168,7 +180,7 @@ def _record_json(outcome: Outcome) -> dict[str, Any]:
         "status": STATUSES[outcome.exit_code],
         "error": error and {"check": error.check, "where": error.where, "problem": error.problem},
         "coverage": findings and findings.coverage,
-        "verdict": findings and findings.verdict,
+        "verdict": findings and findings.summary["verdict"],
         "chronology": outcome.chronology and asdict(outcome.chronology),
         "summary": findings and findings.summary,
         "cells": findings and findings.cells,

@@ -8,7 +8,7 @@ from typing import Any
 from replay.errors import CannotCheck, limit, quote
 from replay.shapes import conform, require
 
-FORMAT = 1
+FORMATS = (1, 2)
 MOST_CELLS = 10_000
 SIDES = ("x", "y")
 WHERE = "manifest.json"
@@ -20,7 +20,7 @@ VIEWS = {
     "distances": {"distances": str, "key?": str},
 }
 MANIFEST = {
-    "format": (FORMAT,),
+    "format": FORMATS,
     "name": str,
     "title": str,
     "credit": str,
@@ -45,8 +45,8 @@ def analysis_name(manifest: Any) -> str:
     """Read before anything else, since what is newer than this replayer must not be called malformed."""
     conform(manifest, dict, WHERE)
     version = manifest.get("format")
-    if type(version) is int and version > FORMAT:
-        problem = f"this replayer knows format {FORMAT}, not {quote(version)}; get a newer one"
+    if type(version) is int and version > FORMATS[-1]:
+        problem = f"this replayer knows formats up to {FORMATS[-1]}, not {quote(version)}; get a newer one"
         raise CannotCheck("format", WHERE, problem)
     conform(manifest.get("analysis"), str, f"{WHERE}, analysis")
     return manifest["analysis"]

@@ -2,6 +2,7 @@
 
 Invariants of a `Record`:
 - the manifest, the items and the locks are well formed, and pin one another;
+- `settings` are in format 2, while `manifest` and `Cell.reported` are as stored;
 - every view has a finite array with one row for each item;
 - the results have exactly the manifest's cells, in order.
 
@@ -16,12 +17,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from replay import format_1
 from replay.analyses import Findings, load_analysis
+from replay.deadline import Deadline
 from replay.decoding import decode_array, decode_json
 from replay.errors import Disagreement, differences
-from replay.manifest import FORMAT, SIDES, analysis_name, check_manifest, prescribed_cells, views
+from replay.manifest import SIDES, analysis_name, check_manifest, prescribed_cells, views
 from replay.shapes import agree, agree_keys, conform, require, require_keys
-from replay.work import Budget
 
 PIN = {"sha256": re.compile("[0-9a-f]{64}"), "size": int}
 COLUMNS = {"id": [str], "pictures?": [[{"file": str, "seconds?": float}]], "texts?": [[str]]}
@@ -43,14 +45,17 @@ class Cell:
 
 
 class Record:
-    def __init__(self, files: Mapping[str, bytes], budget: Budget) -> None:
-        self._files, self.budget = files, budget
+    def __init__(self, files: Mapping[str, bytes], deadline: Deadline) -> None:
+        self._files, self.deadline = files, deadline
         self._unused = set(files)
         self.manifest: dict[str, Any] = self.json("manifest.json")
         name = analysis_name(self.manifest)
-        self.analysis = load_analysis(name, self.manifest.get(name))
+        self.analysis = load_analysis(name)
         check_manifest(self.manifest)
+        self.format: int = self.manifest["format"]
         self.settings: dict[str, Any] = self.manifest[name]
+        if self.format == 1:
+            self.settings = format_1.settings(name, self.settings, self.manifest)
         prescribed = prescribed_cells(self.manifest, self.analysis.axis(self.settings))
         self.items: dict[str, Any] = self.json("items.json")
         self._check_items()
@@ -88,6 +93,7 @@ class Record:
     def read(self, path: str) -> bytes:
         if path not in self._files:
             raise Disagreement("files", "the record", differences(missing=[path]))
+        self.deadline.check()
         self._unused.discard(path)
         return self._files[path]
 
@@ -116,13 +122,13 @@ class Record:
         path = "protocol.lock.json"
         lock = self.json(path)
         encoders = {f"{side}/{name}": dict for side, name, view in views(self.manifest) if "encoder" in view}
-        conform(lock, {"format": (FORMAT,), "manifest": PIN, "encoders": encoders}, path)
+        conform(lock, {"format": (self.format,), "manifest": PIN, "encoders": encoders}, path)
         self._check_pin(lock["manifest"], "manifest.json", path)
 
     def _read_items_lock(self) -> dict[str, Any]:
         path = "items.lock.json"
         lock = self.json(path)
-        conform(lock, {"format": (FORMAT,), "items": PIN, "files": dict}, path)
+        conform(lock, {"format": (1,), "items": PIN, "files": dict}, path)
         self._check_pin(lock["items"], "items.json", path)
         inputs = {self.manifest["items"].get("table"), *self.manifest["items"].get("files", [])}
         inputs |= self.analysis.input_files(self.settings, self.tables)
@@ -148,7 +154,7 @@ class Record:
 
     def _read_cells(self, results: Any, prescribed: list[dict[str, Any]]) -> list[Cell]:
         study, analysis = self.manifest["name"], self.manifest["analysis"]
-        shape = {"format": (FORMAT,), "study": (study,), "analysis": (analysis,), "cells": [dict]}
+        shape = {"format": (self.format,), "study": (study,), "analysis": (analysis,), "cells": [dict]}
         conform(results, shape | {"summary": dict}, "results.json")
         found = results["cells"]
         if len(found) != len(prescribed):

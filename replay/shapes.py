@@ -79,6 +79,10 @@ def agree(found: Any, expected: Any, check: str, where: str, margin: float = 0.0
     if isinstance(expected, float):
         close = is_number(found) and abs(found - expected) <= margin
         require(close, check, where, f"{float(expected)!r} (within {margin:.1e})", found)
+    elif type(found) is type(expected) is dict:
+        require_keys(found, expected, f"{where}, {check}")
+        for key, entry in expected.items():
+            agree(found[key], entry, f"{check}.{key}", where, margin)
     elif margin and type(found) is type(expected) is list and len(found) == len(expected):
         for index, entry in enumerate(expected):
             agree(found[index], entry, check, f"{where}, entry {index}", margin)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from replay.analyses import Findings
 from replay.chronology import Chronology, check_chronology
+from replay.deadline import HOURS, Deadline
 from replay.errors import AGREES, COULD_NOT_CHECK, DISAGREES, CannotCheck, Disagreement, ReplayError, listing
 from replay.keys import Keys
 from replay.record import Record, check_record
 from replay.shapes import agree
 from replay.sources import SUMS, open_source
 from replay.sums import SealedFiles, parse_sums
-from replay.work import Budget
 
 
 @dataclass
@@ -38,12 +38,12 @@ class Outcome:
 
 
 def verify(
-    location: Path, expect: str | None = None, keys: Keys | None = None, budget: Budget | None = None
+    location: Path, expect: str | None = None, keys: Keys | None = None, hours: float = HOURS
 ) -> Outcome:
     """Check a record or deposit, in a folder or zip archive. This does not raise, whatever it holds."""
     outcome = Outcome(str(location))
     try:
-        _check(location, expect, keys or Keys(), budget or Budget(), outcome)
+        _check(location, expect, keys or Keys(), Deadline(hours), outcome)
     except ReplayError as error:
         outcome.error = error
     except MemoryError:
@@ -53,14 +53,14 @@ def verify(
     return outcome
 
 
-def _check(location: Path, expect: str | None, keys: Keys, budget: Budget, outcome: Outcome) -> None:
+def _check(location: Path, expect: str | None, keys: Keys, deadline: Deadline, outcome: Outcome) -> None:
     with open_source(location) as source:
         sums = source.read(SUMS)
         outcome.digest = sha256(sums).hexdigest()
         if expect is not None and not source.bag:
             agree(outcome.digest, expect, "digest", "--expect")
         files = SealedFiles(source, parse_sums(sums))
-        record = Record(files, budget)
+        record = Record(files, deadline)
         outcome.study, outcome.analysis = record.manifest["name"], record.manifest["analysis"]
         outcome.stand_in, outcome.follows = record.manifest.get("stand_in"), record.manifest.get("follows")
         if source.bag:

@@ -9,26 +9,30 @@ cell          the keys of a cell
 enumerated    a small cell, from the `census` of an `enumeration` of all assignments
 searched      a large cell, from its answer and its rival
 diagnostics   three readings of each of the `measures`
-wording       the verdict and what was not proved, beside the `table`
 """
 
 import math
 from itertools import cycle
 from typing import Any
 
-from replay import work
 from replay.analyses import Findings
 from replay.manifest import VIEW_NAME
-from replay.match import wording
 from replay.match.cell import check_cell
 from replay.match.rows import pair_rows
 from replay.match.settings import SETTINGS, WHERE, check_settings
-from replay.match.table import table
 from replay.record import Record
 from replay.shapes import agree_keys, conform
 
 COLUMNS: dict[str, Any] = {}
 TABLES: dict[str, Any] = {}
+ENUMERATED_COLUMNS = ("n", "correct", "truth_rank", "best_cost", "truth_cost", "gap", "optima", "pearson")
+SEARCHED_COLUMNS = ("n", "correct", "best_cost", "truth_cost", "rival_cost")
+MARKS = {"search_missed": "missed", "borderline": "borderline", "free_basis": "free basis"}
+NOT_PROVED_OF_SEARCH = (
+    "that a searched cell has no cheaper assignment than those in the record, even if it is marked deeper*",
+    "that a searched cell's answer came from a blind search, or from the `search` and `effort` named",
+)
+NOT_PROVED_OF_FREE_BASIS = ("that a free basis was chosen without looking at the truth",)
 
 
 def axis(settings: dict[str, Any]) -> dict[str, bool]:
@@ -52,28 +56,37 @@ def check(record: Record) -> Findings:
 
     conditions = cycle([name for name in sizes for _ in record.manifest["seeds"]])
     planned = [(cell, name, sizes[name]) for cell, name in zip(record.cells, conditions, strict=False)]
-    most, euclidean = settings["exhaustive_up_to"], settings["distance"] == "euclidean"
-    done = ((n, record.shapes(cell)) for cell, _, n in planned if cell.error is None)
-    record.budget.claim(sum(work.match_cell(n, n <= most, shapes, euclidean) for n, shapes in done))
     cells = [
         cell.heading()
         | (check_cell(record, cell, name, pairing.subsample(n, cell.seed)) if cell.error is None else {})
         for cell, name, n in planned
     ]
-    due = sum(math.factorial(n) for _, _, n in planned if n <= most)  # In the failed cells too.
-
     summary = _summary(cells, paired)
     agree_keys(record.summary, summary, "summary")
-    rows = table(cells, len(record.manifest["seeds"]))
-    coverage, verdict = wording.coverage(cells, due), wording.verdict(cells, summary)
-    return Findings(cells, summary, rows, coverage, verdict, wording.not_proved(cells))
+
+    due = sum(math.factorial(n) for _, _, n in planned if n <= settings["exhaustive_up_to"])  # Failed too.
+    enumerated = sum(cell.get("assignments") or 0 for cell in cells)
+    searched = sum(cell.get("exhaustive") is False for cell in cells)
+    coverage = [f"{enumerated:,} of {due:,} assignments recomputed"] if due else []
+    coverage += [f"every swap tried in {searched:,} searched cell{'s' * (searched > 1)}"] if searched else []
+    not_proved: tuple[str, ...] = NOT_PROVED_OF_SEARCH if searched else ()
+    not_proved += NOT_PROVED_OF_FREE_BASIS if any(cell.get("free_basis") for cell in cells) else ()
+    rows = [_row(cell, SEARCHED_COLUMNS if searched else ENUMERATED_COLUMNS) for cell in cells]
+    return Findings(cells, summary, rows, "; ".join(coverage) or "no cell recomputed", not_proved)
+
+
+def _row(cell: dict[str, Any], columns: tuple[str, ...]) -> dict[str, Any]:
+    # A search does not prove `deeper`, so the table never shows the bare word for it.
+    gate = "deeper*" if cell.get("proved") is False else cell.get("gate", "failed")
+    words = filter(None, [gate, *(mark for key, mark in MARKS.items() if cell.get(key))])
+    return {"cell": cell["name"], **{key: cell.get(key) for key in columns}, "gate": ", ".join(words) or None}
 
 
 def _summary(cells: list[dict[str, Any]], paired: bool) -> dict[str, Any]:
     gates = [cell.get("gate") for cell in cells]
     counts = {"cells": len(cells), "failed": sum(cell["status"] == "failed" for cell in cells)}
     counts |= {gate: gates.count(gate) for gate in ("deeper", "tied", "shallower")}
-    recovered = sum(map(wording.is_recovered, cells))
+    recovered = sum(cell.get("gate") == "deeper" and cell["correct"] == cell["n"] for cell in cells)
     if counts["failed"]:
         verdict = "withheld"
     elif not paired:

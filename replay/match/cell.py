@@ -9,6 +9,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from replay import format_1
 from replay.errors import Disagreement
 from replay.match import conditions
 from replay.match.costs import Costs
@@ -32,7 +33,8 @@ COST_KEYS = ("best_cost", "best_costs", "gap", "truth_cost", "rival_cost")
 
 def check_cell(record: Record, cell: Cell, condition: str | None, pairing: Pairing) -> dict[str, Any]:
     """The recomputed keys, and the marks `borderline` and `free_basis`."""
-    settings, reported, where = record.settings, cell.reported, f"cell {cell.name}"
+    settings, where = record.settings, f"cell {cell.name}"
+    reported = format_1.match_cell(cell.reported) if record.format == 1 else cell.reported
     require_keys(reported, [*KEYS, "diagnostics"], where)
     exhaustive = pairing.n <= settings["exhaustive_up_to"]
     known: dict[str, Any] = {"condition": condition, "n": pairing.n, "exhaustive": exhaustive}
@@ -61,9 +63,11 @@ def check_cell(record: Record, cell: Cell, condition: str | None, pairing: Pairi
     keys = _first_that_agrees(check_costs, readings)
     partners = y if pairing.truth is None else y.reordered(pairing.truth)
     paired, squared = pairing.truth is not None, settings["distance"] == "euclidean"
-    keys["diagnostics"], borderline = check_diagnostics(
+    diagnostics, borderline = check_diagnostics(
         reported["diagnostics"], x, partners, paired, squared, cell.seed, where
     )
+    stored_names = zip(cell.reported["diagnostics"], reported["diagnostics"], strict=True)
+    keys["diagnostics"] = {stored: diagnostics[name] for stored, name in stored_names}
     keys["borderline"] |= borderline or len(readings) > 1
     return keys | {"free_basis": x_free or y_free}
 

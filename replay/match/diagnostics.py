@@ -26,12 +26,13 @@ def check_diagnostics(
     reported: Any, x: Field, y: Field, paired: bool, squared: bool, seed: int, where: str
 ) -> tuple[dict[str, Any], bool]:
     """The diagnostics as defined, and whether any is borderline."""
-    require_keys(reported, ["threshold", *MEASURED], where := f"{where}, diagnostics")
-    threshold = math.sqrt(4 * math.log(x.n) / x.n)
-    agree(reported["threshold"], threshold, "threshold", where, 1e-12)
+    require_keys(reported, ["critical_correlation", *MEASURED], where := f"{where}, diagnostics")
+    critical = math.sqrt(4 * math.log(x.n) / x.n)
+    agree(reported["critical_correlation"], critical, "critical_correlation", where, 1e-12)
     readings, margin = take_readings(x, y, paired, squared, seed)
     disagreements = [_check_one(reported[key], readings[key], margin, key, where) for key in MEASURED]
-    return {"threshold": threshold} | {key: readings[key][0] for key in MEASURED}, any(disagreements)
+    defined = {key: readings[key][0] for key in MEASURED}
+    return {"critical_correlation": critical} | defined, any(disagreements)
 
 
 def take_readings(x: Field, y: Field, paired: bool, squared: bool, seed: int) -> tuple[Readings, float]:

@@ -4,42 +4,65 @@ settings   Settings and Items
 exact      The join, and Identical files
 near       Near-duplicates
 lists      Lists
-wording    the table and the verdict
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from replay.analyses import Findings
 from replay.manifest import SIDES
-from replay.maps.agreement import Agreement
-from replay.overlap import wording
 from replay.overlap.exact import identical_files, join
 from replay.overlap.near import near_duplicates
 from replay.overlap.settings import COLUMNS, TABLES, axis, check_study, input_files
 from replay.record import Record
-from replay.shapes import agree_keys, require_keys
+from replay.shapes import agree, agree_keys, require_keys
 
 __all__ = ["COLUMNS", "TABLES", "axis", "check", "input_files"]
+
+NOT_PROVED = (
+    "that an overlap's ids and hashes are those of the pinned files, or that a folder had no other files",
+    "that an overlap's mapping is complete: an unmatched source may still be the same photograph",
+    "that near-duplicates were sought with one encoder on both sides, or at a threshold that suits it",
+)
 
 
 def check(record: Record) -> Findings:
     check_study(record)
     [cell], keys = record.cells, dict[str, Any]()
-    verdict, agreement = "withheld", Agreement(f"cell {cell.name}")
+    verdict, coverage, where = "withheld", "Nothing recomputed", f"cell {cell.name}"
     if cell.error is None:
-        require_keys(cell.reported, ("join", "files", "near_duplicates"), agreement.where)
-        for key, part in (("join", join), ("files", identical_files), ("near_duplicates", near_duplicates)):
-            keys[key] = part(record, agreement) or agreement.value(cell.reported[key], None, key)
-        joined, files, near = keys.values()
+        require_keys(cell.reported, ("join", "files", "near_duplicates"), where)
+        joined, files = join(record, where), identical_files(record, where)
+        near, borderline = near_duplicates(record, where)
+        keys = {"join": joined, "files": files, "near_duplicates": near}
+        for key in keys:
+            if keys[key] is None:
+                agree(cell.reported[key], None, key, where)
+        keys["borderline"] = borderline
         found = (joined and joined["matched"]["rows"]) or (files and files["contents"])
         verdict = "overlap" if found or (near and any(near[side]["rows"] for side in SIDES)) else "none found"
-        keys["borderline"] = agreement.borderline
+        coverage = f"Every count and {len(record.paths('lists'))} lists recomputed"
     summary = {"cells": 1, "failed": int(not keys), "verdict": verdict}
     agree_keys(record.summary, summary, "summary")
-    coverage = (
-        f"Every count and {len(record.paths('lists'))} lists recomputed" if keys else "Nothing recomputed"
-    )
-    words = wording.verdict(verdict, keys)
-    return Findings(
-        [cell.heading() | keys], summary, wording.table(keys), coverage, words, wording.NOT_PROVED
-    )
+    columns = ("part", "rows", "of", "sources", "of sources", "note")
+    rows = [dict(zip(columns, row, strict=True)) for row in _rows(keys)]
+    return Findings([cell.heading() | keys], summary, rows, coverage, NOT_PROVED)
+
+
+def _rows(keys: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    """Each count under its place in the cell, with the count that it is a part of."""
+    if joined := keys.get("join"):
+        names = ("matched", "unmatched", "unlisted", "unmapped", "coincidences")
+        tallies = [(name, joined[name], joined["all"]) for name in names if joined[name]]
+        for name, split in joined["splits"].items():
+            tallies.append((f"{name}.matched", split["matched"], joined["all"]))
+            tallies.append((f"{name}.exposed", split["exposed"], split["all"]))
+        for name, part, whole in tallies:
+            yield name, part["rows"], whole["rows"], part["sources"], whole["sources"], None
+    if files := keys.get("files"):
+        for side in SIDES:
+            yield f"files.{side}.copied", files[side]["copied"], files[side]["all"], None, None, None
+    if near := keys.get("near_duplicates"):
+        note = f"threshold {near['threshold']:g}" + ", borderline" * keys["borderline"]
+        for side in SIDES:
+            yield f"near_duplicates.{side}", len(near[side]["rows"]), near[side]["all"], None, None, note

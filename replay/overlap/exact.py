@@ -5,13 +5,12 @@ from collections.abc import Collection
 from typing import Any
 
 from replay.manifest import SIDES
-from replay.maps.agreement import Agreement
 from replay.overlap.lists import check_list, check_sheet
 from replay.record import Record
 from replay.shapes import agree
 
 
-def join(record: Record, agreement: Agreement) -> dict[str, Any] | None:
+def join(record: Record, where: str) -> dict[str, Any] | None:
     tables, found = record.tables, record.cells[0].reported["join"]
     if "sources" not in tables:
         return None
@@ -22,6 +21,7 @@ def join(record: Record, agreement: Agreement) -> dict[str, Any] | None:
             origins.setdefault(target, []).append(source)
     splits, lists, matched, known = {}, {}, set[str](), set[str]()
     for name, ids in tables["splits"].items():
+        record.deadline.check()
         own = Counter(ids)
         lists[f"exposed-{name}"] = exposed = [target for target in own if target in origins]
         meeting = {source for target in exposed for source in origins[target]}
@@ -42,8 +42,8 @@ def join(record: Record, agreement: Agreement) -> dict[str, Any] | None:
         keys["coincidences"] = _tally(
             rows, [source for source in known if source not in mapping.get(source, [])]
         )
-    agreement.value(found, keys, "join")
-    agree(list(found["splits"]), list(splits), "join.splits", f"{agreement.where}, its order")
+    agree(found, keys, "join", where)
+    agree(list(found["splits"]), list(splits), "join.splits", f"{where}, its order")
     for name, lines in lists.items():
         check_list(record, f"{name}.txt", lines)
     return keys
@@ -53,14 +53,14 @@ def _tally(rows: Counter[str], sources: Collection[str]) -> dict[str, int]:
     return {"rows": sum(rows[source] for source in sources), "sources": len(sources)}
 
 
-def identical_files(record: Record, agreement: Agreement) -> dict[str, Any] | None:
+def identical_files(record: Record, where: str) -> dict[str, Any] | None:
     if (files := record.tables.get("files")) is None:
         return None
     contents = set(files["x"].values()) & set(files["y"].values())
     copied = {side: [path for path, digest in files[side].items() if digest in contents] for side in SIDES}
     keys: dict[str, Any] = {side: {"all": len(files[side]), "copied": len(copied[side])} for side in SIDES}
     keys["contents"] = len(contents)
-    agreement.value(record.cells[0].reported["files"], keys, "files")
+    agree(record.cells[0].reported["files"], keys, "files", where)
     for side in SIDES:
         check_list(record, f"identical-{side}.txt", copied[side])
     first = {files["y"][path]: path for path in reversed(copied["y"])}
