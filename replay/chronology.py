@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any
 
 from replay.errors import Disagreement, quote
-from replay.grades import Departure, compare, is_as_registered, period_end, standing
+from replay.grades import Changes, Facts, changes_between, period_end
 from replay.keys import Keys
 from replay.manifest import views
 from replay.record import PIN, Record
@@ -51,7 +51,7 @@ class Chronology:
     words: str
     worth: str | None
     registration: str | None  # Its SHA-256.
-    departures: list[Departure]
+    departures: list[dict[str, Any]]
     grades: dict[str, Graded]
     statements: list[Statement]
 
@@ -60,41 +60,31 @@ def check_chronology(record: Record, keys: Keys) -> Chronology:
     keys.check_usable()
     evidence = _Evidence(record)
     registration, attestation, existed_by = evidence.registration, evidence.attestation, evidence.existed_by
-    departures = evidence.departures()
     by_word = by_stamp = False
     if registration and attestation and registration["items"] is None:
         by_word = attestation["after_registration"] is not None
         by_stamp = existed_by is not None and existed_by <= attestation["earliest"]
-    precedes = by_word or by_stamp
-
-    named = {f"{side}/{name}": view for side, name, view in views(record.manifest)}
-    grades = {name: "unknown" for name, view in named.items() if "world" not in view}
-    for name in grades:
-        if "encoder" in named[name] and precedes and is_as_registered(name, departures):
-            grades[name] = "locked"
-        elif attestation and name in evidence.ends and evidence.ends[name] <= _time(attestation["earliest"]):
-            grades[name] = "documented"
-    derived, words = standing(registration, departures, precedes, list(named.values()))
+    earliest = attestation["earliest"] if attestation else None
+    changes = evidence.changes()
+    facts = Facts(evidence.views, registration, changes, by_word or by_stamp, earliest, evidence.ends)
+    departures = [{"path": list(path), "change": change} for path, change in changes.items()]
+    grades, (standing, words) = facts.grades(), facts.standing()
     if evidence.summary:
         agree(evidence.summary["departures"], departures, "departures", SUMMARY)
         agree_keys(evidence.summary["grades"], grades, f"{SUMMARY}, grades")
-        agree(evidence.summary["standing"], derived, "standing", SUMMARY)
+        agree(evidence.summary["standing"], standing, "standing", SUMMARY)
 
     stamped, signed = evidence.verify(keys)
     order = "attested" if signed and (by_word or (by_stamp and stamped)) else "unchecked"
-    worth = {
-        "before-capture": order,
-        "locked": order,
-        "before-features": "unchecked",
-        "documented": "unchecked",
-    }
+    worth = {"before-capture": order, "locked": order}
+    worth |= {"before-features": "unchecked", "documented": "unchecked"}
     graded = {name: Graded(grade, worth.get(grade)) for name, grade in grades.items()}
     digest = evidence.pin(REGISTRATION)["sha256"] if registration else None
     statements = evidence.statements(stamped, signed)
-    return Chronology(derived, words, worth.get(derived), digest, departures, graded, statements)
+    return Chronology(standing, words, worth.get(standing), digest, departures, graded, statements)
 
 
-def _time(text: str, where: str = "", parse: Callable[[str], datetime] = datetime.fromisoformat) -> datetime:
+def _parsed(text: str, where: str, parse: Callable[[str], Any] = datetime.fromisoformat) -> Any:
     try:
         return parse(text)
     except ValueError as error:
@@ -106,13 +96,14 @@ class _Evidence:
 
     def __init__(self, record: Record) -> None:
         self.record, self.pin = record, record.pin
+        self.views = {f"{side}/{name}": view for side, name, view in views(record.manifest)}
         present = record.paths("chronology")
         self.registration = self._load(REGISTRATION) if {REGISTRATION, STAMP} & {*present} else None
         self.attestation = self._load(ATTESTATION) if ATTESTATION in present else None
         self.signature = record.read(SIGNATURE) if self.attestation else None
         self.summary = self._load(SUMMARY) if self.registration or self.attestation else None
         self.existed_by: str | None = None
-        self.ends: dict[str, datetime] = {}  # Of each documented model's training data.
+        self.ends: dict[str, str] = {}  # Of each documented model's training data.
         if self.summary:
             self._check_stamp(self.summary["existed_by"], STAMP in present)
             self._check_training(self.summary["training"])
@@ -133,29 +124,25 @@ class _Evidence:
     def _check_stamp(self, existed_by: Any, stamped: bool) -> None:
         conform(existed_by, INSTANT if stamped else (None,), f"{SUMMARY}, existed_by")
         if stamped:
-            _time(existed_by, f"{SUMMARY}, existed_by")
+            _parsed(existed_by, f"{SUMMARY}, existed_by")
             if bytes.fromhex("0420" + self.pin(REGISTRATION)["sha256"]) not in self.record.read(STAMP):
                 raise Disagreement("time stamp", STAMP, f"the token is for other bytes than {REGISTRATION}")
             self.existed_by = existed_by
 
     def _check_training(self, training: dict[str, Any]) -> None:
         where = f"{SUMMARY}, training"
-        encoders = {
-            f"{s}/{name}": view["encoder"]
-            for s, name, view in views(self.record.manifest)
-            if "encoder" in view
-        }
+        encoders = {name: view["encoder"] for name, view in self.views.items() if "encoder" in view}
         require_keys(training, [], where, optional=encoders)
         for name, entry in training.items():
             conform(entry, TRAINING, f"{where}, {name}")
-            self.ends[name] = _time(entry["until"], f"{where}, {name}", period_end)
+            self.ends[name] = _parsed(entry["until"], f"{where}, {name}", period_end)
         for name, encoder in encoders.items():
             if isinstance(encoder, dict):
                 agree(training.get(name), encoder.get("training"), "training", f"{where}, {name}")
 
     def _check_attestation(self, attestation: dict[str, Any]) -> None:
         earliest, latest = attestation["earliest"], attestation["latest"]
-        ordered = _time(earliest, ATTESTATION) < _time(latest, ATTESTATION)
+        ordered = _parsed(earliest, ATTESTATION) < _parsed(latest, ATTESTATION)
         require(ordered, "attestation", f"{ATTESTATION}, latest", f"an instant after {earliest}", latest)
         agree_keys(attestation["items"], self.pin("items.lock.json"), f"{ATTESTATION}, items")
         if (after := attestation["after_registration"]) is not None:
@@ -167,9 +154,9 @@ class _Evidence:
             expected = f"an instant before {self.existed_by}, by when the items were pinned"
             require(earliest < self.existed_by, "attestation", f"{ATTESTATION}, earliest", expected, earliest)
 
-    def departures(self) -> list[Departure]:
+    def changes(self) -> Changes:
         if self.registration is None:
-            return []
+            return {}
         registered = dict(self.registration)
         found = {
             "manifest": self.record.json("manifest.json"),
@@ -180,7 +167,8 @@ class _Evidence:
         if registered["items"] is not None:
             registered["items"] = registered["items"]["sha256"]
             found["items"] = self.pin("items.lock.json")["sha256"]
-        return [departure for key in found for departure in compare(registered[key], found[key], [key])]
+        parts = (changes_between(registered[key], found[key], key) for key in found)
+        return {path: change for part in parts for path, change in part.items()}
 
     def verify(self, keys: Keys) -> tuple[bool, bool]:
         """Whether a token, and whether a signature, verified. One that fails with a key is a disagreement."""
@@ -196,27 +184,20 @@ class _Evidence:
         return stamped, signed
 
     def statements(self, stamped: bool, signed: bool) -> list[Statement]:
-        said = []
+        said, proof = [], "proved" if stamped else "unchecked"
         if registration := self.registration:
-            name = f"The registration {self.pin(REGISTRATION)['sha256']}"
-            proof, hint = ("proved", "") if stamped else ("unchecked", " --authority checks its time stamp.")
-            when = f"existed by {self.existed_by}.{hint}" if self.existed_by else "has no time stamp."
-            said.append(Statement("registration", proof, f"{name} {when}"))
+            when = f"existed by {self.existed_by}" if self.existed_by else "has no time stamp"
+            said.append(("registration", proof, f"Registration {self.pin(REGISTRATION)['sha256']} {when}."))
             if self.existed_by and self._pins_the_items():
-                said.append(Statement("items", proof, f"The items existed by {self.existed_by}."))
+                said.append(("items", proof, f"The items {when}."))
             if replaced := registration["replaces"]:
-                said.append(
-                    Statement("replaces", "unchecked", f"It replaces the registration {replaced['sha256']}.")
-                )
+                said.append(("replaces", "unchecked", f"It replaces registration {replaced['sha256']}."))
         if attestation := self.attestation:
-            text = "{collector} says that the items were captured between {earliest} and {latest}"
+            text = "{collector}: captured between {earliest} and {latest}"
             text += ", after the registration." if attestation["after_registration"] else "."
-            text += "" if signed else " --signers checks the signature."
-            text += " Their note: {note}" if attestation["note"] else ""
-            said.append(
-                Statement("capture", "attested" if signed else "unchecked", text.format_map(attestation))
-            )
+            text += " Note: {note}" if attestation["note"] else ""
+            said.append(("capture", "attested" if signed else "unchecked", text.format_map(attestation)))
         for view, entry in self.summary["training"].items() if self.summary else ():
-            text = f"{view} has no training data later than {entry['until']}, according to: {entry['source']}"
-            said.append(Statement("training", "unchecked", text))
-        return said
+            text = f"{view}: no training data after {entry['until']}, according to: {entry['source']}"
+            said.append(("training", "unchecked", text))
+        return [Statement(*statement) for statement in said]

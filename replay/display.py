@@ -7,7 +7,7 @@ from typing import Any
 
 from replay.chronology import Chronology
 from replay.errors import AGREES, DISAGREES
-from replay.grades import GRADES, is_material
+from replay.grades import GRADE_WORDS, HARMLESS
 from replay.verify import Outcome, overall
 
 WIDTH = 99
@@ -76,22 +76,17 @@ def _paragraph(label: str, text: str) -> list[str]:
 
 
 def chronology_lines(chronology: Chronology) -> list[str]:
-    lines = _paragraph(
-        "Standing: ", chronology.words + (f" ({chronology.worth})." if chronology.worth else ".")
-    )
+    heading = f"Standing: {chronology.words}" + (f" ({chronology.worth})." if chronology.worth else ".")
     if not chronology.statements:
-        return lines
+        return [heading]
     rows = [(statement.worth, statement.text) for statement in chronology.statements]
-    rows += [(graded.worth, f"{view}: {GRADES[graded.grade]}.") for view, graded in chronology.grades.items()]
-    departures = chronology.departures
-    for departure in departures[:MOST_DEPARTURES]:
-        kind = "material" if is_material(departure) else "harmless"
+    rows += [(own.worth, f"{view}: {GRADE_WORDS[own.grade]}.") for view, own in chronology.grades.items()]
+    for departure in chronology.departures[:MOST_DEPARTURES]:
+        kind = "harmless" if tuple(departure["path"]) in HARMLESS else "material"
         rows.append(("departure", f"{' > '.join(departure['path'])}: {departure['change']} ({kind})."))
-    if len(departures) > MOST_DEPARTURES:
-        rows.append((None, f"--json has all {len(departures)} departures."))
-    if chronology.registration and not departures:
-        rows.append((None, "The record shows no departure from its registration."))
-    return lines + [line for worth, text in rows for line in _paragraph(f"  {worth or '-':<11}", text)]
+    if len(chronology.departures) > MOST_DEPARTURES:
+        rows.append((None, f"--json has all {len(chronology.departures):,} departures."))
+    return [heading, *(line for worth, text in rows for line in _paragraph(f"  {worth or '-':<11}", text))]
 
 
 def table_lines(rows: list[dict[str, Any]]) -> list[str]:
