@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from replay.maps.rows import MOST_COLUMNS, Indices, Matrix, blocks
+from replay.align.rows import Indices, Matrix, Prepared
 from replay.shapes import agree, require
+from replay.vectors import blocks
 
 ASSIGNMENT_GAP = 1e-3
 CLUSTER_EXCESS = 1e-4
@@ -13,26 +14,19 @@ BASIS_MARGIN = 1e-9
 NARROW_TILE, WIDE_TILE = (256, 1_280), (1_536, 2_048)
 
 
-def tiles(left: Matrix, right: Matrix, depth: int = MOST_COLUMNS) -> Iterator[tuple[slice, slice, Matrix]]:
-    """The product of `left` and `right` transposed, in parts. Each overwrites the one before.
-
-    BLAS sums at most `depth` columns at a time, which bounds its rounding.
-    """
+def tiles(left: Matrix, right: Matrix) -> Iterator[tuple[slice, slice, Matrix]]:
+    """L R' for L (n, d) and R (m, d), as its rows, its columns and a tile. Each overwrites the last."""
     # Products of narrow rows are cheap, so their tiles must stay in the cache for the passes that follow.
     height, length = NARROW_TILE if left.shape[1] <= 128 else WIDE_TILE
     room = np.empty(min(height, len(left)) * min(length, len(right)), left.dtype)
     for columns in blocks(len(right), length):
         for rows in blocks(len(left), height):
             a, d = left[rows], right[columns]
-            tile = room[: len(a) * len(d)].reshape(len(a), len(d))
-            np.matmul(a[:, :depth], d[:, :depth].T, out=tile)
-            for start in range(depth, a.shape[1], depth):
-                tile += np.matmul(a[:, start : start + depth], d[:, start : start + depth].T)
-            yield rows, columns, tile
+            yield rows, columns, np.matmul(a, d.T, out=room[: len(a) * len(d)].reshape(len(a), len(d)))
 
 
 def polar(matrix: Matrix) -> Matrix:
-    """The damped polar factor, as (K K' + d^2 I)^(-1/2) K: by a symmetric eigenproblem, with no SVD."""
+    """polar(K) = (K K' + d^2 I)^(-1/2) K, for K (a, b): by a symmetric eigenproblem, with no SVD."""
     if matrix.shape[0] > matrix.shape[1]:
         return polar(matrix.T).T
     squares, vectors = np.linalg.eigh(matrix @ matrix.T)
@@ -56,26 +50,26 @@ def polar(matrix: Matrix) -> Matrix:
     return vectors @ np.linalg.solve(np.diag(roots) + (excess - first @ first.T) / sums, turned)
 
 
-def polar_within(rows: Matrix, width: int) -> Callable[[Matrix], Matrix]:
-    """`polar`, for matrices of this width whose columns are combinations of these rows.
+def polar_within(parts: list[Prepared | Matrix], shape: tuple[int, ...]) -> Callable[[Matrix], Matrix]:
+    """`polar`, for matrices K of this shape (a, b) whose columns are combinations of these k rows in all.
 
-    A cross-covariance of k rows has rank k. With Q a basis of them, polar(K) = Q polar(Q'K), which is small.
+    With Q (a, k) a basis of the rows, polar(K) = Q polar(Q'K), which is small if k is.
     """
-    if len(rows) > 0.7 * min(rows.shape[1], width):
+    if sum(map(len, parts)) > 0.7 * min(shape):
         return polar
-    basis = np.linalg.qr(rows.T)[0]
+    basis = np.linalg.qr(np.vstack([rows[:] for rows in parts]).T)[0]
     return lambda matrix: basis @ polar(basis.T @ matrix)
 
 
 def cross(x: Matrix, y: Matrix) -> Matrix:
-    """Zero if there are no rows."""
+    """A'D / k, for A (k, a) and D (k, b). Zero if k is 0."""
     return x.T @ y / max(len(x), 1)
 
 
 def check_assignment(
     x: Matrix, y: Matrix, mapping: Matrix, columns: Indices, prices: Matrix, where: str
 ) -> Matrix:
-    """The cross-covariance K of the matched rows. Their matched score is the sum of K * W."""
+    """K = cross(A, D[columns]), for A (k, a), D (k, b) and W (a, b). The matched score is sum(K * W)."""
     distinct = int(np.count_nonzero(np.bincount(columns)))
     require(distinct == len(x), "permutation", where, f"{len(x)} distinct columns", distinct)
     matched = cross(x, y.take(columns, axis=0))
@@ -103,7 +97,7 @@ def _price_bound(x: Matrix, y: Matrix, mapping: Matrix, prices: Matrix) -> float
 
 
 def check_clusters(rows: Matrix, labels: Indices, count: int, where: str) -> tuple[Matrix, Matrix]:
-    """The centres, and each one's share of the rows."""
+    """The centres (c, d) of rows (k, d), and their shares (c,), if the labels are a k-means optimum."""
     sizes = np.bincount(labels)
     used = np.flatnonzero(sizes).tolist()
     require(used == list(range(count)), "labels", where, f"each label from 0 to {count - 1}", used)
@@ -121,7 +115,7 @@ def check_clusters(rows: Matrix, labels: Indices, count: int, where: str) -> tup
 
 
 def check_matching(x: Matrix, y: Matrix, known_x: Matrix, known_y: Matrix, where: str) -> None:
-    """No swap of two centres raises the value of matching row i of x with row i of y.
+    """No swap raises sum(G * H) + trace(L), for centres E* (c, a), F* (c, b) and pairs (p, a), (p, b).
 
     A swap is the reflection I - d d', with d = e_a - e_b. So it changes the value by
     (d'Gd)(d'Hd) - d'(2GH + L)d, and one product gives that for all swaps.
@@ -133,13 +127,13 @@ def check_matching(x: Matrix, y: Matrix, known_x: Matrix, known_y: Matrix, where
 
 
 def _forms(matrix: Matrix) -> Matrix:
-    """d'Md for every d = e_a - e_b."""
+    """d'Md for every d = e_a - e_b, as a (c, c) matrix like M."""
     half = matrix.diagonal() - matrix
     return half + half.T
 
 
 def check_basis(rows: Matrix, basis: Matrix, where: str) -> Matrix:
-    """The rows' coordinates in a basis of their leading principal components."""
+    """X Q for rows X (n, d) and Q (d, r), if Q'Q = I and |X Q|^2 is the sum of X'X's top r eigenvalues."""
     rank = basis.shape[1]
     error = float(np.abs(basis.T @ basis - np.eye(rank)).max())
     require(error <= BASIS_MARGIN, "basis", where, f"orthonormal columns, within {BASIS_MARGIN}", error)

@@ -5,35 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from replay.align.rows import Column, Indices
 from replay.draws import shuffle
 from replay.errors import limit
-from replay.maps.retrieval import members
-from replay.maps.rows import Indices, Matrix
 from replay.record import check_columns
 from replay.shapes import require
 
 WHERE = "items.json, tables, population"
 MOST_ROWS = 2_000_000
-
-
-class Column:
-    """Texts as numbers: row i holds names[codes[i]]."""
-
-    def __init__(self, texts: list[str]) -> None:
-        numbers: dict[str, int] = {}
-        self.codes: Matrix = np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)
-        self.names = list(numbers)
-
-    def among(self, rows: Indices) -> dict[str, Indices]:
-        """Each text of these rows, in order of first appearance, and its places among them."""
-        return {self.names[code]: places for code, places in members(self.codes[rows]).items()}
-
-    def count(self, rows: Indices) -> int:
-        return len(np.unique(self.codes[rows]))
-
-    def shared(self, rows: Indices, others: Indices) -> Indices:
-        """Those of `rows` whose text is that of one of `others`."""
-        return rows[np.isin(self.codes[rows], self.codes[others])]
+POPULATION = {"id": [str], "part?": [str], "group?": [str], "source?": [str], "classes?": {str: [str]}}
 
 
 class Population:
@@ -45,10 +25,9 @@ class Population:
         classes = columns.get("classes", {})
         plain = {name: column for name, column in columns.items() if name != "classes"}
         check_columns(plain | {f"classes, {name}": column for name, column in classes.items()}, WHERE)
-        self.group = Column(columns.get("group", [""] * count))
-        self.source = Column(columns.get("source", self.ids))
-        self.classes = {name: Column(column) for name, column in classes.items()}
-        self.first_class = next(iter(self.classes.values()), None)
+        self.group = Column.of(columns.get("group", [""] * count))
+        self.source = Column.of(columns.get("source", self.ids))
+        self.classes = {name: Column.of(column) for name, column in classes.items()}
         self.seed, self.selection = design["seed"], design.get("selection", {})
         if self.selection:
             valid = "group" in columns and "part" not in columns
@@ -56,7 +35,7 @@ class Population:
             self._salted = sha256(self.selection["salt"].encode(errors="surrogatepass"))
             self.parts = self._select()
         else:
-            self.parts = Column(columns["part"]).among(np.arange(count)) if "part" in columns else {}
+            self.parts = Column.of(columns["part"]).among(np.arange(count)) if "part" in columns else {}
 
     def derive(self, name: str, steps: dict[str, Any], earlier: dict[str, Indices]) -> Indices:
         rows = earlier[steps["of"]] if "of" in steps else self.parts.get(steps["part"], np.empty(0, np.intp))

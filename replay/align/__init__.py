@@ -1,0 +1,108 @@
+"""The `map` analysis, written from docs/map-format.md and its pages on aligners and designs.
+
+    settings       Settings, and every rule that needs no rows
+    split          A split
+    population     A design's population and sets
+    design         What fits and scores ask of those sets
+    rows           Preparing rows
+    fits           Fits
+    aligners/      One file for each aligner
+    chains         Their building blocks: batches, cluster starts and chains
+    certificates   The polar factor, and the checks of assignments, clusters and bases
+    witnesses      Witnesses
+    scores         Scores
+    retrieval      `ahead` and `level`
+    metrics/       One file for each metric
+    cell           Cells, and the gate
+    summary        Summary
+    estimates      Its estimates, and the bootstrap
+    decision       Decision rules
+    agreement      Agreement
+    table          What a reviewer is shown
+
+Those modules know format 2 alone. A record of format 1 is translated here, as it enters.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from replay import format_1
+from replay.align import table
+from replay.align.aligners import Rebuilt
+from replay.align.cell import CellCheck
+from replay.align.design import Design
+from replay.align.fits import Workspace
+from replay.align.population import POPULATION
+from replay.align.settings import Experiment
+from replay.align.split import Split
+from replay.align.summary import check_summary
+from replay.analyses import Findings
+from replay.record import Cell, Record
+from replay.vectors import read_view
+
+COLUMNS: dict[str, Any] = {"class?": [str], "part?": [str], "pair?": list}
+TABLES: dict[str, Any] = {"tables?": {"population": POPULATION}}
+
+
+def axis(settings: dict[str, Any]) -> dict[str, bool]:
+    experiment = Experiment(settings)
+    return experiment.seeded if experiment.design else {}
+
+
+def input_files(settings: dict[str, Any], tables: dict[str, Any]) -> set[str]:
+    split = settings.get("split")
+    return {name for name in (split["pairs"], *split["labels"]) if type(name) is str} if split else set()
+
+
+def check(record: Record) -> Findings:
+    experiment = Experiment(record.settings)
+    experiment.check_study(record)
+    design = Design(record, experiment) if experiment.design else None
+    done, reported = record.done, record.summary
+    if record.format == 1:
+        done = [
+            replace(cell, reported=format_1.map_cell(cell.reported, record.settings, f"cell {cell.name}"))
+            for cell in done
+        ]
+        reported = format_1.map_summary(reported, record.settings, record.manifest)
+    certified: Counter[str] = Counter()
+    with np.errstate(all="ignore"):  # A forged witness may overflow. Every check is such that a NaN fails it.
+        checked = _check_cells(record, experiment, design, done, certified)
+    cells = [cell.heading() | checked.get(cell.name, {}) for cell in record.cells]
+    summary, borderline = check_summary(record, experiment, done, reported)
+    rows = table.rows(experiment, cells, summary, borderline)
+    not_proved = table.not_proved(experiment, list(checked.values()))
+    if record.format == 1:  # Its own keys, which agree by now.
+        summary = record.summary
+        marks = {name: {"borderline": keys["borderline"]} for name, keys in checked.items()}
+        cells = [cell.heading() | cell.reported | marks.get(cell.name, {}) for cell in record.cells]
+    coverage = "{maps:,} maps rebuilt, {starts:,} cluster starts and {assignments:,} assignments certified"
+    return Findings(cells, summary, rows, coverage.format_map(certified), not_proved)
+
+
+def _check_cells(
+    record: Record, experiment: Experiment, design: Design | None, done: list[Cell], certified: Counter[str]
+) -> dict[str, dict[str, Any]]:
+    """The recomputed keys of each finished cell, by its name."""
+    held, checked = experiment.held_fits(record), {}
+
+    def check_view_pair(cells: list[Cell], chance_maps: dict[Any, Rebuilt] | None) -> None:
+        stored = {"x": read_view(record, "x", cells[0].x), "y": read_view(record, "y", cells[0].y)}
+        for cell in cells:
+            sets = design or Split(record, stored, cell.seed)
+            workspace = Workspace(record, experiment, cell, stored, sets, certified, chance_maps)
+            checked[cell.name] = CellCheck(workspace, held[cell.name]).check()
+
+    # Cells of one seed and one pair of widths have the same random nulls, so they are checked together.
+    alike: dict[tuple[int, ...], list[Cell]] = {}
+    for cell in done:
+        alike.setdefault((cell.seed, *(shape[1] for shape in record.shapes(cell))), []).append(cell)
+    for cells in alike.values():
+        chance_maps: dict[Any, Rebuilt] | None = {} if len(cells) > 1 and not design else None
+        for _, view_pair in groupby(cells, lambda cell: (cell.x, cell.y)):
+            check_view_pair(list(view_pair), chance_maps)
+    return checked
