@@ -13,9 +13,9 @@ from replay.errors import COULD_NOT_CHECK, CannotCheck
 from replay.keys import Keys
 from replay.threads import choose_threads
 
-BESIDE = Path(__file__).resolve().parent.parent
-INSTALLED = BESIDE / "rosetta_capsule_data"  # Where a wheel puts the project's own files.
-BUNDLED = (INSTALLED if INSTALLED.is_dir() else BESIDE) / "features"
+ROOT = Path(__file__).resolve().parent.parent
+INSTALLED = ROOT / "rosetta_capsule_data"  # Where a wheel puts the project's own files.
+BUNDLED = (INSTALLED if INSTALLED.is_dir() else ROOT) / "features"
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:

@@ -70,7 +70,7 @@ def record_text(outcome: Outcome, brief: bool) -> str:
 
 
 def _paragraph(label: str, text: str) -> list[str]:
-    """Further lines start past the label, so a record's text cannot pose as one."""
+    """Further lines start past the label, so a record's text cannot pass for one."""
     indent = " " * len(label)
     return textwrap.wrap(harmless(text), WIDTH, initial_indent=label, subsequent_indent=indent)
 

@@ -15,7 +15,7 @@ NAMESPACE = "rosetta-capsule-attestation"
 STAMP = re.compile(
     r"(\w{3} [ \d]\d [\d:]{8})(?:\.\d+)? (2\d{3}) GMT\nAccuracy: (?:0x(\w{1,8}) sec|unspecified)"
 )
-PATIENCE = 60  # Seconds.
+TIMEOUT = 60  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,6 @@ def _run(command: str, stdin: bytes = b"", /, **files: bytes) -> tuple[bool, str
             cwd=folder,
             input=stdin,
             capture_output=True,
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
         )
     return ended.returncode == 0, (ended.stdout + ended.stderr).decode(errors="replace").replace("\r", "")

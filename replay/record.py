@@ -5,8 +5,6 @@ Invariants of a `Record`:
 - `settings` are in format 2, while `manifest` and `Cell.reported` are as stored;
 - every view has a finite array with one row for each item;
 - the results have exactly the manifest's cells, in order.
-
-`check_record` adds: the analysis agrees with every reported number, and every file has a purpose.
 """
 
 import re
@@ -18,7 +16,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from replay import format_1
-from replay.analyses import Findings, load_analysis
+from replay.analyses import load_analysis
 from replay.deadline import Deadline
 from replay.decoding import decode_array, decode_json
 from replay.errors import Disagreement, differences
@@ -84,6 +82,7 @@ class Record:
         return self._array(f"witnesses/{cell.name}/{name}.npy")
 
     def check_nothing_is_left(self) -> None:
+        """Once all else is checked: a file that nothing has read does not belong."""
         if self.manifest["items"]["thumbnails"]:
             for side in SIDES:
                 self._unused -= {f"thumbnails/{side}/{row}.jpg" for row in range(len(self.items[side]["id"]))}
@@ -178,9 +177,3 @@ def check_columns(columns: dict[str, list[Any]], where: str) -> None:
     require(distinct == rows, "items", where, f"{rows} distinct ids", distinct)
     for name, column in columns.items():
         require(len(column) == rows, "items", f"{where}, {name}", f"{rows} entries", len(column))
-
-
-def check_record(record: Record) -> Findings:
-    findings = record.analysis.check(record)
-    record.check_nothing_is_left()
-    return findings

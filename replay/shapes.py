@@ -59,8 +59,7 @@ def conform(value: Any, shape: Any, where: str) -> None:
     elif isinstance(shape, list):
         conform(value, list, where)
         for index, entry in enumerate(value):
-            if type(entry) is not shape[0]:  # A column may have millions of entries.
-                conform(entry, shape[0], f"{where}[{index}]")
+            conform(entry, shape[0], f"{where}[{index}]")
     elif isinstance(shape, re.Pattern):
         require(type(value) is str and shape.fullmatch(value), "form", where, shape.pattern, value)
     elif isinstance(shape, tuple):
@@ -79,7 +78,7 @@ def agree(found: Any, expected: Any, check: str, where: str, margin: float = 0.0
     if isinstance(expected, float):
         close = is_number(found) and abs(found - expected) <= margin
         require(close, check, where, f"{float(expected)!r} (within {margin:.1e})", found)
-    elif type(found) is type(expected) is dict:
+    elif type(expected) is dict:
         require_keys(found, expected, f"{where}, {check}")
         for key, entry in expected.items():
             agree(found[key], entry, f"{check}.{key}", where, margin)

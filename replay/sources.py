@@ -81,9 +81,8 @@ def open_source(location: Path) -> Iterator[Source]:
 def _within_limits(source: Source) -> Source:
     limit(len((source.bag or source).sizes), MOST_FILES, "files", "the record")
     for path, size in source.sizes.items():
-        limit(
-            size, LARGEST.get(path, LARGEST_TEXT if path.endswith(".json") else LARGEST_FILE), "bytes", path
-        )
+        largest = LARGEST.get(path, LARGEST_TEXT if path.endswith(".json") else LARGEST_FILE)
+        limit(size, largest, "bytes", path)
     if source.bag:
         for path in BAG_TEXTS:
             limit(source.bag.sizes.get(path, 0), LARGEST_TEXT, "bytes", path)
@@ -121,11 +120,11 @@ def _folder(root: Path) -> Source:
             else:
                 _refuse_special(path, status.st_mode)
                 sizes[path] = status.st_size
-    source = Source(sizes, lambda path: open(root / path, "rb", opener=_cautiously))  # noqa: SIM115
+    source = Source(sizes, lambda path: open(root / path, "rb", opener=_open_plain_file))  # noqa: SIM115
     return source if is_record else _record_in(source)
 
 
-def _cautiously(path: str, flags: int) -> int:
+def _open_plain_file(path: str, flags: int) -> int:
     """Neither follow a link nor wait on a pipe, should one replace a file after the listing."""
     return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0))
 
@@ -155,7 +154,7 @@ def _archive(file: IO[bytes], location: Path) -> Source:
     bag = prefix.removesuffix(IN_BAG)
     is_deposit = f"/{prefix}".endswith(f"/{IN_BAG}") and any(bag + tag in members for tag in TAG_FILES)
     prefix = bag if is_deposit else prefix
-    # What lies beside a record is ignored. What lies beside a bag is listed as extra, and never read.
+    # What lies outside a record is ignored. What lies outside a bag is listed as extra, and never read.
     members = {
         path.removeprefix(prefix) if path.startswith(prefix) else f"../{path}": member
         for path, member in members.items()

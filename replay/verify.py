@@ -5,11 +5,12 @@ from hashlib import sha256
 from pathlib import Path
 
 from replay.analyses import Findings
+from replay.bag import check_bag
 from replay.chronology import Chronology, check_chronology
 from replay.deadline import HOURS, Deadline
 from replay.errors import AGREES, COULD_NOT_CHECK, DISAGREES, CannotCheck, Disagreement, ReplayError, listing
 from replay.keys import Keys
-from replay.record import Record, check_record
+from replay.record import Record
 from replay.shapes import agree
 from replay.sources import SUMS, open_source
 from replay.sums import SealedFiles, parse_sums
@@ -64,15 +65,15 @@ def _check(location: Path, expect: str | None, keys: Keys, deadline: Deadline, o
         outcome.study, outcome.analysis = record.manifest["name"], record.manifest["analysis"]
         outcome.stand_in, outcome.follows = record.manifest.get("stand_in"), record.manifest.get("follows")
         if source.bag:
-            from replay.bag import check_bag  # Most records lie in no deposit.
-
             hashes = files.hashes | {SUMS: outcome.digest}
             outcome.deposit_digest = check_bag(source.bag, hashes, rehearsal=outcome.stand_in is not None)
             if expect not in (None, outcome.digest, outcome.deposit_digest):
                 found = f"the record's '{outcome.digest}' and the deposit's '{outcome.deposit_digest}'"
                 raise Disagreement("digest", "--expect", f"expected '{expect}', found {found}")
         chronology = check_chronology(record, keys)
-        outcome.findings, outcome.chronology = check_record(record), chronology
+        findings = record.analysis.check(record)
+        record.check_nothing_is_left()
+        outcome.findings, outcome.chronology = findings, chronology
     if failed := [f"{cell.name} ({cell.error})" for cell in record.cells if cell.error is not None]:
         raise CannotCheck("failed cells", listing(failed), "the rest agrees, but the verdict is withheld")
 

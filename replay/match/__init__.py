@@ -32,7 +32,10 @@ NOT_PROVED_OF_SEARCH = (
     "that a searched cell has no cheaper assignment than those in the record, even if it is marked deeper*",
     "that a searched cell's answer came from a blind search, or from the `search` and `effort` named",
 )
-NOT_PROVED_OF_FREE_BASIS = ("that a free basis was chosen without looking at the truth",)
+NOT_PROVED_OF_MARK = {
+    "borderline": "that a borderline cell would be counted the same way on another machine",
+    "free_basis": "that a free basis was chosen among equal eigenvalues without looking at the truth",
+}
 
 
 def axis(settings: dict[str, Any]) -> dict[str, bool]:
@@ -66,13 +69,17 @@ def check(record: Record) -> Findings:
 
     due = sum(math.factorial(n) for _, _, n in planned if n <= settings["exhaustive_up_to"])  # Failed too.
     enumerated = sum(cell.get("assignments") or 0 for cell in cells)
-    searched = sum(cell.get("exhaustive") is False for cell in cells)
+    searched = _count(cells, "exhaustive", False)
     coverage = [f"{enumerated:,} of {due:,} assignments recomputed"] if due else []
     coverage += [f"every swap tried in {searched:,} searched cell{'s' * (searched > 1)}"] if searched else []
     not_proved: tuple[str, ...] = NOT_PROVED_OF_SEARCH if searched else ()
-    not_proved += NOT_PROVED_OF_FREE_BASIS if any(cell.get("free_basis") for cell in cells) else ()
+    not_proved += tuple(text for key, text in NOT_PROVED_OF_MARK.items() if _count(cells, key, True))
     rows = [_row(cell, SEARCHED_COLUMNS if searched else ENUMERATED_COLUMNS) for cell in cells]
     return Findings(cells, summary, rows, "; ".join(coverage) or "no cell recomputed", not_proved)
+
+
+def _count(cells: list[dict[str, Any]], key: str, value: object) -> int:
+    return sum(cell.get(key) == value for cell in cells)
 
 
 def _row(cell: dict[str, Any], columns: tuple[str, ...]) -> dict[str, Any]:
@@ -83,9 +90,8 @@ def _row(cell: dict[str, Any], columns: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _summary(cells: list[dict[str, Any]], paired: bool) -> dict[str, Any]:
-    gates = [cell.get("gate") for cell in cells]
-    counts = {"cells": len(cells), "failed": sum(cell["status"] == "failed" for cell in cells)}
-    counts |= {gate: gates.count(gate) for gate in ("deeper", "tied", "shallower")}
+    counts = {"cells": len(cells), "failed": _count(cells, "status", "failed")}
+    counts |= {gate: _count(cells, "gate", gate) for gate in ("deeper", "tied", "shallower")}
     recovered = sum(cell.get("gate") == "deeper" and cell["correct"] == cell["n"] for cell in cells)
     if counts["failed"]:
         verdict = "withheld"

@@ -48,7 +48,7 @@ def check_cell(record: Record, cell: Cell, condition: str | None, pairing: Pairi
     def check_costs(constant: tuple[bool, ...]) -> dict[str, Any]:
         costs = Costs(x, y, constant, settings["distance"], settings["zscore"])
         given = costs, pairing, reported, where
-        checker = EnumeratedCell(*given, cell.seed) if exhaustive else SearchedCell(*given)
+        checker = EnumeratedCell(*given, cell.seed, record.deadline) if exhaustive else SearchedCell(*given)
         answer, keys = checker.recompute(claimed, partial(record.witness, cell))
         keys |= {"assignment": pairing.stored(answer), "pearson": costs.pearson(answer)}
         if pairing.truth is not None:
@@ -66,7 +66,9 @@ def check_cell(record: Record, cell: Cell, condition: str | None, pairing: Pairi
     diagnostics, borderline = check_diagnostics(
         reported["diagnostics"], x, partners, paired, squared, cell.seed, where
     )
-    stored_names = zip(cell.reported["diagnostics"], reported["diagnostics"], strict=True)
+    stored_names = zip(
+        cell.reported["diagnostics"], reported["diagnostics"], strict=True
+    )  # Format 1's differ.
     keys["diagnostics"] = {stored: diagnostics[name] for stored, name in stored_names}
     keys["borderline"] |= borderline or len(readings) > 1
     return keys | {"free_basis": x_free or y_free}

@@ -1,4 +1,4 @@
-"""Counts over all assignments, with every threshold moved down and up by the rounding band."""
+"""Counts over all assignments, with every cut-off moved down and up by the rounding band."""
 
 import math
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ BEST_FEW = 10
 
 @dataclass
 class Optima:
-    """The assignments that cost at most `threshold`, gathered block by block."""
+    """The assignments that cost at most `cutoff`, gathered block by block."""
 
-    threshold: float
+    cutoff: float
     count: int = 0
     first: tuple[int, ...] | None = None  # In lexicographic order.
     next_cost: float = math.inf  # The cheapest that is not among them.
@@ -24,7 +24,7 @@ class Optima:
     correct_total: int = 0
 
     def add(self, block: Block, truth: Rows | None) -> None:
-        inside = block.costs <= self.threshold
+        inside = block.costs <= self.cutoff
         count = int(np.count_nonzero(inside))
         if count < inside.size:
             self.next_cost = min(self.next_cost, float(np.where(inside, np.inf, block.costs).min()))
@@ -60,11 +60,11 @@ class Census:
 def take_census(enumeration: Enumeration, truth: Rows | None, tolerance: float, band: float) -> Census:
     """One pass finds the best few and the ranks. A second revisits only the blocks that hold an optimum."""
     truth_cost = math.nan if truth is None else enumeration.cost(truth)
-    # A cost is below a threshold when it is at most the float just before that.
-    limits = [math.nextafter(truth_cost - tolerance + shift, -math.inf) for shift in (-band, band)]
-    limits += [truth_cost + tolerance + shift for shift in (-band, band)]
+    # A cost is below a cut-off when it is at most the float just before that.
+    cutoffs = [math.nextafter(truth_cost - tolerance + shift, -math.inf) for shift in (-band, band)]
+    cutoffs += [truth_cost + tolerance + shift for shift in (-band, band)]
     # The truth is the 1 that starts each rank, so it is taken out of any count that would include it.
-    ranks = [1 - (truth_cost <= limit) for limit in limits]
+    ranks = [1 - (truth_cost <= cutoff) for cutoff in cutoffs]
     assignments, minima, lowest = 0, {}, np.full(BEST_FEW, np.inf)
     for tail_set in enumeration.tail_sets():
         costs = enumeration.block(tail_set).costs
@@ -72,14 +72,14 @@ def take_census(enumeration: Enumeration, truth: Rows | None, tolerance: float, 
         minima[tail_set] = float(costs.min())
         if minima[tail_set] < lowest[-1]:
             lowest = np.sort(np.append(lowest, costs[costs < lowest[-1]]))[:BEST_FEW]
-        for index, limit in enumerate(limits):
-            if minima[tail_set] <= limit:
-                ranks[index] += int(np.count_nonzero(costs <= limit))
+        for index, cutoff in enumerate(cutoffs):
+            if minima[tail_set] <= cutoff:
+                ranks[index] += int(np.count_nonzero(costs <= cutoff))
 
     best_cost = float(lowest[0])
     narrow, wide = Optima(best_cost + tolerance - band), Optima(best_cost + tolerance + band)
     for tail_set, minimum in minima.items():
-        block = enumeration.block(tail_set) if minimum <= wide.threshold else None
+        block = enumeration.block(tail_set) if minimum <= wide.cutoff else None
         for optima in (narrow, wide):
             if block:
                 optima.add(block, truth)

@@ -16,27 +16,26 @@ SLACK, EQUAL_EIGENVALUES = 1e-12, 1e-6  # Times L.
 def omit_factors(array: NDArray[Any], factors: dict[str, list[int]], where: str) -> NDArray[Any]:
     kept = np.ones(array.shape[1], dtype=bool)
     for name, (first, end) in factors.items():
-        require(
-            end <= len(kept), "omit", where, f"the factor {name} within {len(kept)} columns", [first, end]
-        )
+        expected = f"the factor {name} within {len(kept)} columns"
+        require(end <= len(kept), "omit", where, expected, [first, end])
         kept[first:end] = False
     require(kept.any(), "omit", where, "a column that remains", 0)
     return array.compress(kept, axis=1)
 
 
 def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> tuple[Field, bool]:
-    """The truncated field, and whether the basis was a free choice because it splits equal eigenvalues.
+    """The field (T[i, i] + T[j, j]) / 2 - T[i, j], with T = Q Q' G Q Q'; and whether Q was a free choice.
 
-    The basis is the record's. Only eigenvalues are recomputed, to show that it is a leading one.
+    The basis Q, (n, c), is the record's. Only eigenvalues are recomputed, to show that it is a leading one.
     """
     n, most = field.n, min(rank, field.n)
     fits = basis.dtype == np.float64 and basis.ndim == 2 and len(basis) == n and basis.shape[1] <= most
     expected = f"float64, {n} rows and at most {most} columns"
     require(fits, "basis", where, expected, f"{basis.dtype} {basis.shape}")
 
-    def require_small(values: Any, limit: float, what: str) -> None:
+    def require_small(values: Any, bound: float, what: str) -> None:
         worst = float(np.max(values, initial=0))
-        require(worst <= limit, "basis", where, f"{what} (within {limit:.1e})", worst)
+        require(worst <= bound, "basis", where, f"{what} (within {bound:.1e})", worst)
 
     columns = basis.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):  # Huge entries fail this without a warning.
@@ -61,6 +60,7 @@ def truncate(field: Field, rank: int, basis: NDArray[Any], where: str) -> tuple[
 
 
 def add_noise(field: Field, amount: float, seed: int, side: str) -> Field:
+    """Each entry plus `amount` times s times a normal draw."""
     draws = normal(len(field.entries), seed, f"match/noise/{side}")
     return _after_step(field, field.entries + amount * field.spread * draws)
 

@@ -19,6 +19,7 @@ class Costs:
         self.pearson_margin = 1e-12 + 100 * (x.coarseness + y.coarseness)
 
     def of(self, assignment: Rows) -> float:
+        """The mean over i < j of (A[i, j] - B[p[i], p[j]])^2, for the assignment p of shape (n,)."""
         return float(np.mean((self.a.entries - self.b.reordered(assignment).entries) ** 2))
 
     def pearson(self, assignment: Rows) -> float | None:

@@ -1,7 +1,6 @@
 """A cell's diagnostics: three readings of each, and the reported value against them."""
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -81,6 +80,7 @@ def _read(x: Field, y: Field, paired: bool, squared: bool, seed: int, margin: fl
 
 
 def _residual(field: Field) -> Floats:
+    """D[i, j] - h_i - h_j - the mean entry, as entries."""
     return field.without_hubs() - field.entries.mean()
 
 
@@ -88,9 +88,9 @@ def _null_unless(defined: list[bool], readings: list[Any]) -> list[Any]:
     return [reading if kept else None for reading, kept in zip(readings, defined, strict=True)]
 
 
-def _exceed(limit: float, sizes: list[tuple[float, float]]) -> list[bool]:
-    """For each reading, whether every size is above the limit times its unit."""
-    return [all(size > stretch * limit * unit for size, unit in sizes) for stretch in STRETCHES]
+def _exceed(cutoff: float, sizes: list[tuple[float, float]]) -> list[bool]:
+    """For each reading, whether every size is above the cut-off times its unit."""
+    return [all(size > stretch * cutoff * unit for size, unit in sizes) for stretch in STRETCHES]
 
 
 def _hubless_pearson(x: Field, y: Field) -> list[float | None]:
@@ -101,7 +101,7 @@ def _hubless_pearson(x: Field, y: Field) -> list[float | None]:
 
 
 def _euclidean_cka(x: Field, y: Field) -> list[float | None]:
-    # The squares get squared in their turn, so they are scaled to keep that in range.
+    """`hubless_pearson` of the squared entries. Those get squared again, so they are scaled first."""
     squares = [Field(field.n, (field.entries / field.size) ** 2, 0.0) for field in (x, y)]
     defined = _exceed(LEAST_SQUARED_SPREAD, [(field.spread, field.entries.mean()) for field in squares])
     return _null_unless(defined, _hubless_pearson(*squares) if any(defined) else [None] * 3)
@@ -109,19 +109,12 @@ def _euclidean_cka(x: Field, y: Field) -> list[float | None]:
 
 def _shared(u: Floats, v: Floats, sizes: list[tuple[int, int]], seed: int, margin: float) -> Readings:
     """`sizes` has, for each reading, how many columns of `u` and of `v` are the leading spaces."""
-
-    @cache
-    def compare(x_columns: int, y_columns: int) -> tuple[Floats, float | None]:
+    readings: Readings = {"shared_directions": [], "shared_null": [], "shared_dimension": []}
+    for (x_columns, y_columns), shift in zip(sizes, SHIFTS, strict=True):
         spaces = u[:, :x_columns], v[:, :y_columns]
+        counts = np.sum(measures.principal_cosines(*spaces, seed) > SHARED_COSINE + shift * margin, axis=1)
         dimension = measures.shared_dimension(*spaces, seed) if len(u) >= FEWEST_ROWS_FOR_THIRDS else None
-        return measures.principal_cosines(*spaces, seed), dimension
-
-    counts = [
-        np.sum(compare(*size)[0] > SHARED_COSINE + shift * margin, axis=1)
-        for size, shift in zip(sizes, SHIFTS, strict=True)
-    ]
-    return {
-        "shared_directions": [int(count[0]) for count in counts],
-        "shared_null": [float(count[1:].mean()) for count in counts],
-        "shared_dimension": [compare(*size)[1] for size in sizes],
-    }
+        readings["shared_directions"].append(int(counts[0]))
+        readings["shared_null"].append(float(counts[1:].mean()))
+        readings["shared_dimension"].append(dimension)
+    return readings

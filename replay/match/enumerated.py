@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from replay.deadline import Deadline
 from replay.draws import shuffle
 from replay.match.census import BEST_FEW, Census, Optima, take_census
 from replay.match.costs import Costs
@@ -20,13 +21,20 @@ MOST_ROWS_WITH_EVERY_COST = 7
 
 class EnumeratedCell:
     def __init__(
-        self, costs: Costs, pairing: Pairing, reported: dict[str, Any], where: str, seed: int
+        self,
+        costs: Costs,
+        pairing: Pairing,
+        reported: dict[str, Any],
+        where: str,
+        seed: int,
+        deadline: Deadline,
     ) -> None:
         self.costs, self.pairing, self.reported, self.where = costs, pairing, reported, where
         self.borderline = False
         # Enumerating in the solver's shuffled order makes the answer simply the first optimum.
         self.f, self.g = shuffle(pairing.n, seed, "match/x"), shuffle(pairing.n, seed, "match/y")
-        self.enumeration = Enumeration(costs.a.reordered(self.f).matrix(), costs.b.reordered(self.g).matrix())
+        a, b = costs.a.reordered(self.f).matrix(), costs.b.reordered(self.g).matrix()
+        self.enumeration = Enumeration(a, b, deadline)
 
     def recompute(self, claimed: Rows, witness: Callable[[str], NDArray[Any]]) -> tuple[Rows, dict[str, Any]]:
         """The answer, and the keys that are an enumerated cell's own."""
@@ -46,7 +54,7 @@ class EnumeratedCell:
             gap = None if optima.next_cost == math.inf else optima.next_cost - best_cost
         else:
             answer = self._possible_answer(claimed, census)
-            gap = self.costs.tolerance  # The next cost is in the band around the threshold.
+            gap = self.costs.tolerance  # The next cost is in the band around the cut-off.
         keys: dict[str, Any] = {"assignments": census.assignments, "best_cost": best_cost}
         keys |= {"best_costs": census.lowest, "optima": count, "gap": gap}
         self.borderline = narrow.count != wide.count
@@ -60,7 +68,7 @@ class EnumeratedCell:
         return answer, keys
 
     def _check_every_cost(self, witness: NDArray[Any]) -> None:
-        costs = Enumeration(self.costs.a.matrix(), self.costs.b.matrix()).costs_within(orders(self.pairing.n))
+        costs = self.enumeration.costs_within(self._shuffled(orders(self.pairing.n)))
         fits = witness.dtype == np.float64 and witness.shape == costs.shape
         found = f"{witness.dtype} {witness.shape}"
         require(fits, "witness", f"{self.where}, costs.npy", f"{len(costs)} float64 costs", found)
@@ -79,8 +87,8 @@ class EnumeratedCell:
         agree(self.reported["best_costs"], costs, "best_costs", where, self.costs.margin)
 
     def _shuffled(self, assignment: Rows) -> Rows:
-        """p', where g[p'[k]] = p[f[k]]."""
-        return np.argsort(self.g)[assignment[self.f]]
+        """p', where g[p'[k]] = p[f[k]], for each assignment p along the last axis."""
+        return np.argsort(self.g)[assignment[..., self.f]]
 
     def _between(self, key: str, low: float, high: float) -> int:
         found: Any = self.reported[key]
@@ -97,7 +105,7 @@ class EnumeratedCell:
 
     def _possible_answer(self, answer: Rows, census: Census) -> Rows:
         found, blind = self.reported["assignment"], self._shuffled(answer)
-        cheap = self.enumeration.cost(blind) <= census.wide.threshold
+        cheap = self.enumeration.cost(blind) <= census.wide.cutoff
         require(cheap, "assignment", self.where, "an optimum", found)
         early = census.narrow.first is None or tuple(blind.tolist()) <= census.narrow.first
         require(early, "assignment", self.where, "the first optimum in the solver's order", found)

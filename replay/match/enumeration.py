@@ -13,6 +13,7 @@ from itertools import combinations, permutations
 
 import numpy as np
 
+from replay.deadline import Deadline
 from replay.match.fields import Floats, Rows
 
 TAIL = 6  # At n = 12 a block is then 720 x 720 costs, or 4 MB; at n = 13, 29 MB.
@@ -20,7 +21,7 @@ TAIL = 6  # At n = 12 a block is then 720 x 720 costs, or 4 MB; at n = 13, 29 MB
 
 @cache
 def orders(n: int) -> Rows:
-    """The n! permutations of n, in lexicographic order."""
+    """The permutations of n in lexicographic order, (n!, n)."""
     return np.array(list(permutations(range(n))), dtype=np.intp)
 
 
@@ -34,8 +35,10 @@ class Block:
 
 
 class Enumeration:
-    def __init__(self, a: Floats, b: Floats) -> None:
-        self.n = len(a)
+    """cost(p) = the mean over i < j of (A[i, j] - B[p[i], p[j]])^2, for A and B of shape (n, n)."""
+
+    def __init__(self, a: Floats, b: Floats, deadline: Deadline) -> None:
+        self.n, self.deadline = len(a), deadline
         self.split = max(self.n - TAIL, 0)
         # terms[i, j, r, s] is what the pair i < j costs when i has row r and j has row s.
         self._terms = np.subtract.outer(a, b) ** 2 / math.comb(self.n, 2)
@@ -44,13 +47,14 @@ class Enumeration:
         return combinations(range(self.n), self.n - self.split)
 
     def costs_within(self, parts: Rows, start: int = 0) -> Floats:
-        """The cost of the pairs inside each part, which fills the positions from `start` on."""
+        """The cost of the pairs inside each row of `parts`, which fills the positions from `start` on."""
         costs = np.zeros(len(parts))
         for i, j in combinations(range(parts.shape[1]), 2):
             costs += self._terms[start + i, start + j][parts[:, i], parts[:, j]]
         return costs
 
     def block(self, tail_set: tuple[int, ...]) -> Block:
+        self.deadline.check()
         rows, length = np.array(tail_set), len(tail_set)
         others = np.array([row for row in range(self.n) if row not in tail_set], dtype=np.intp)
         heads, tails = others[orders(self.split)], rows[orders(length)]

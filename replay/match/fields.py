@@ -13,12 +13,12 @@ from replay.errors import Disagreement
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 ROUNDING = 1e-15
-STRETCHES = [1, 0.999, 1.001]  # Of a limit that rounding could cross: as defined, lowered and raised.
+STRETCHES = [1, 0.999, 1.001]  # Of a cut-off that rounding could cross: as defined, lowered and raised.
 
 
 @dataclass(frozen=True)
 class Field:
-    """Only the entries are kept, so that a large cell holds few square matrices at a time."""
+    """A symmetric (n, n) matrix D of distances. Only its n (n - 1) / 2 entries with i < j are held."""
 
     n: int
     entries: Floats
@@ -26,12 +26,12 @@ class Field:
 
     @cached_property
     def size(self) -> float:
-        """q"""
+        """q, the root mean square of the entries."""
         return root_mean_square(self.entries)
 
     @cached_property
     def spread(self) -> float:
-        """s"""
+        """s, their standard deviation."""
         return root_mean_square(self.entries - self.entries.mean())
 
     @property
@@ -52,13 +52,13 @@ class Field:
         return Field(self.n, entries_of(self.matrix()[np.ix_(order, order)]), self.rounding)
 
     def gram(self) -> Floats:
-        """G = -H D H."""
+        """G = -H D H, (n, n), where H = I - 1 / n."""
         matrix = self.matrix()
         means = matrix.mean(axis=1)
         return np.subtract(np.add.outer(means, means - means.mean()), matrix, out=matrix)
 
     def without_hubs(self) -> Floats:
-        """The entries less their two hub terms."""
+        """The entries D[i, j] - h_i - h_j, where h = (r - the mean of r) / (n - 2) for the row sums r."""
         sums = self.matrix().sum(axis=1)
         hubs = (sums - sums.mean()) / (self.n - 2)
         return self.entries - entries_of(np.add.outer(hubs, hubs))
@@ -78,6 +78,7 @@ def root_mean_square(values: Floats) -> float:
 
 
 def correlation(first: Floats, second: Floats) -> float:
+    """Pearson's r of two vectors of one length: the cosine of the two, each less its mean."""
     first, second = first - first.mean(), second - second.mean()
     return float(np.mean(first * second)) / root_mean_square(first) / root_mean_square(second)
 
@@ -101,7 +102,7 @@ def make_field(array: NDArray[Any], rows: list[int], kind: str, where: str) -> F
 
 
 def _cosines(rows: Floats) -> Floats:
-    """Right to within u on any BLAS, which one plain product of wide rows is not.
+    """X X', (n, n), for the rows X (n, d) at length 1. It is within u on any BLAS; a plain product is not.
 
     Products of multiples of 2^-26 sum exactly in any order, up to 2. What is left is too small to add error.
     """

@@ -61,9 +61,9 @@ def _best_cosines(x: Matrix, y: Matrix, deadline: Deadline) -> tuple[Matrix, Mat
         left = unit_rows(x[down]).astype(np.float32)
         for across, right in y_tiles:
             deadline.check()
-            cosines = left[:, :DEPTH] @ right[:, :DEPTH].T
+            cosines = np.matmul(left[:, :DEPTH], right[:, :DEPTH].T)
             for start in range(DEPTH, x.shape[1], DEPTH):
-                cosines += left[:, start : start + DEPTH] @ right[:, start : start + DEPTH].T
+                cosines += np.matmul(left[:, start : start + DEPTH], right[:, start : start + DEPTH].T)
             x_best[down] = np.maximum(x_best[down], cosines.max(axis=1))
             y_best[across] = np.maximum(y_best[across], cosines.max(axis=0))
     return x_best, y_best

@@ -16,8 +16,10 @@ import tempfile
 import warnings
 import zipfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -30,6 +32,7 @@ from tests.replay.sweep.sealing import sealed, verify_files
 from tests.replay.sweep.specimens import specimens_in
 
 MEMORY, SECONDS = 256 << 20, 5  # Beyond what the process holds already; of CPU time for each case.
+HOURS = 2 / 3600  # A damaged setting may ask for days. Replay must give up by itself, well within the cap.
 TOKENS = [
     *rb"""[ ] { } ( ) , : " ' \ \ud800 \u0000 - . e999 e-999 NaN null true None 0 -1 ../ |O <U9""".split(),
     *(b"\0", b"\xff", b"\n", b"\r", b"9" * 19, b"9" * 5_000, b"[" * 5_000, b"(" * 300, b"\xef\xbb\xbf"),
@@ -185,7 +188,8 @@ def main():
                 random = Random(f"{options.seed} {target.__name__} {case}")
                 deposit = target is bag or (target is archive and case % 2)
                 kind = "deposit" if deposit else random.choice(list(specimens))
-                end = run_case(target, specimens[kind].files, random, Path(scratch))
+                with patch("tests.replay.sweep.sealing.verify", partial(verify, hours=HOURS)):
+                    end = run_case(target, specimens[kind].files, random, Path(scratch))
                 ends[end] += 1
                 failures += [f"case {case}, {kind}: {end}"] * isinstance(end, str)
             counts = options.cases, ends[1], ends[2], ends[0], len(failures)

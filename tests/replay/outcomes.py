@@ -33,7 +33,8 @@ def every_match_value_is_checked(record, stride=1):
     for trail, forged in changes[::stride]:
         (record / "results.json").write_text(json.dumps(forged))
         write_sums(record)
-        rejected(record, [key for key in trail if isinstance(key, str)][-1])
+        name = [key for key in trail if isinstance(key, str)][-1]
+        rejected(record, "critical_correlation" if name == "threshold" else name)  # Format 1's name for it.
 
 
 def _kind(trail, alike):

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 import pytest
 
 from replay.display import record_text
-from replay.grades import compare, period_end
 from replay.keys import Keys
 from replay.verify import verify
 from tests.authority import Authority, Collector
@@ -171,28 +170,42 @@ def test_a_registration_without_a_side_locks_none_of_it(study, collector):
     accepted(study.claim("exploratory", ("unknown", "unknown", "locked"), departures=departures))
 
 
-def test_departures_are_strict_and_ordered():
-    registered = {"b": 1, "a": [{"p": 1, "q": 2}], "c": {"same": 1.0, "gone": None}}
-    found = {"a": [{"q": 2, "p": 1}], "b": 1.0, "c": {"same": 1.0}, "B": None}
-    listed = [(*departure["path"], departure["change"]) for departure in compare(registered, found, [])]
-    assert listed == [
-        ("reordered",),
-        ("B", "added"),
-        ("a", "changed"),
-        ("b", "changed"),
-        ("c", "gone", "removed"),
-    ]
+def test_departures_are_strict_and_ordered(study):
+    lock = json.loads((study.record / "protocol.lock.json").read_bytes())["encoders"]
+    study.register(
+        encoders=lock | {"x/a": {"b": 1, "a": [{"p": 1, "q": 2}], "c": {"same": 1.0, "gone": {"d": 1}}}}
+    )
+    with edit_json(study.record / "protocol.lock.json") as lock:
+        lock["encoders"]["x/a"] = {"a": [{"q": 2, "p": 1}], "b": 1.0, "c": {"same": 1.0}, "B": None}
+    listed = {"": "reordered", "B": "added", "a": "changed", "b": "changed", "c gone": "removed"}
+    departures = [{"path": ["encoders", "x/a", *path.split()], "change": listed[path]} for path in listed]
+    accepted(study.claim("exploratory", UNKNOWN, departures=departures))
+    rejected(study.claim("exploratory", UNKNOWN, departures=departures[::-1]), "departures")
 
 
-def test_a_period_ends_when_it_has_ended_everywhere():
-    ends = {
-        "2014": "2015-01-01",
-        "2014-12": "2015-01-01",
-        "2015-01": "2015-02-01",
-        "2016-02-28": "2016-02-29",
-    }
-    for period, day in ends.items():
-        assert period_end(period) == datetime.fromisoformat(f"{day}T12:00:00Z")
+def test_reordered_views_keep_their_locks(study, collector):
+    manifest = json.loads((study.record / "manifest.json").read_bytes())
+    study.register(manifest=manifest | {"x": dict(reversed(manifest["x"].items()))})
+    departures = [{"path": ["manifest", "x"], "change": "reordered"}]
+    accepted(study.attest(collector, word=True).claim("exploratory", departures=departures))
+
+
+@pytest.mark.parametrize(
+    ("period", "day"),
+    [
+        ("2014", "2015-01-01"),
+        ("2014-12", "2015-01-01"),
+        ("2015-01", "2015-02-01"),
+        ("2016-02-28", "2016-02-29"),
+    ],
+)
+def test_a_period_ends_when_it_has_ended_everywhere(period, day, study, collector):
+    training = {"x/a": {"until": period, "source": "s"}}
+    for time, grade in (("12:00:00", "documented"), ("11:59:59", "unknown")):
+        study.attest(collector, PAST | {"earliest": f"{day}T{time}Z"})
+        accepted(study.claim("exploratory", (grade, "unknown", "unknown"), training=training))
+    training["x/a"]["until"] = "2015-02-29"
+    rejected(study.claim("exploratory", UNKNOWN, training=training), "a date that exists")
 
 
 def test_no_value_of_the_chronology_changes_unnoticed(full, keys):
@@ -334,7 +347,7 @@ def test_a_fault_in_the_reviewers_keys_is_not_the_records(full, keys, collector,
     fails(full.record, Keys(signers=keys.signers), "ssh-keygen: the program is missing", code=2)
 
 
-def test_the_command_line_shows_each_worth_and_a_note_cannot_pose_as_one(full, authority, collector):
+def test_the_command_line_shows_each_worth_and_a_note_cannot_pass_for_one(full, authority, collector):
     record = full.attest(collector, note="\x1b[2J\n  proved     all" + " proved" * 40).claim()
     options = ["--authority", authority.root, "--signers", collector.allowed_signers]
     output = replay(record, *options).stdout

@@ -37,7 +37,7 @@ def test_an_honest_record(run, honest):
     code, output = run(honest, honest)
     assert code == 0
     assert output.count("720 of 720 assignments recomputed") == output.count(digest(honest)) == 2
-    assert "a__same 5/5 1 0.000550 0.000550 0.001671 1 0.999 deeper" in " ".join(output.split())
+    assert "a__same 5 5 1 0.0005495 0.0005495 0.001671 1 0.9985 deeper" in " ".join(output.split())
     assert "Verdict: mixed." in output
     assert output.count("Replay did not prove") == 1
     assert "bundled" not in output
@@ -54,6 +54,16 @@ def test_long_names_keep_the_table_narrow(run, tmp_path):
     _, output = run(write_record(tmp_path, {"a" * 40: np.eye(3), "c": np.eye(3)}, {"b" * 40: np.eye(3)}))
     assert "a" * 40 + "__" + "b" * 40 in output
     assert max(map(len, output.splitlines()[1:])) < 100
+
+
+def test_a_long_table_ends(run, tmp_path):
+    _, output = run(write_record(tmp_path, {"a": np.eye(3)}, {"b": np.eye(3)}, seeds=list(range(105))))
+    assert "a__b__seed99 " in output and "a__b__seed100" not in output and "5 more rows" in output
+
+
+def test_a_column_with_no_value_is_left_out(run, tmp_path):
+    _, output = run(write_plain(tmp_path, paired=False))
+    assert "cell n best_cost gap optima pearson a__same" in " ".join(output.split())
 
 
 def test_all_records_are_checked_and_a_disagreement_outranks_the_rest(run, honest, record, tmp_path):
@@ -80,7 +90,7 @@ def test_json_is_one_object(run, honest, tmp_path):
     assert (code, report["exit_code"], report["status"]) == (2, 2, "could not check")
     good, absent = report["records"]
     assert (good["status"], good["digest"], good["error"]) == ("agrees", digest(honest), None)
-    assert good["summary"]["verdict"] == "mixed"
+    assert good["verdict"] == good["summary"]["verdict"] == "mixed"
     assert good["cells"][0]["assignment"] == [0, 1, 2, 3, 4]
     assert (absent["error"]["check"], absent["cells"]) == ("no record", None)
 

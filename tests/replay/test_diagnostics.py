@@ -18,8 +18,8 @@ def field_of(array, kind="cosine"):
 
 def read(x, y, squared=False, reading=0):
     readings, _ = take_readings(x, y, paired=True, squared=squared, seed=0)
-    threshold = math.sqrt(4 * math.log(x.n) / x.n)
-    return {"threshold": threshold} | {key: values[reading] for key, values in readings.items()}
+    critical = math.sqrt(4 * math.log(x.n) / x.n)
+    return {"critical_correlation": critical} | {key: values[reading] for key, values in readings.items()}
 
 
 def is_borderline(reported, x, y):

@@ -6,6 +6,7 @@ from itertools import islice, permutations
 import numpy as np
 import pytest
 
+from replay.deadline import Deadline
 from replay.draws import shuffle
 from replay.match import enumeration
 from replay.match.census import take_census
@@ -34,7 +35,7 @@ def test_census_equals_a_naive_enumeration(n, tail, levels, monkeypatch):
         optimal = costs <= costs.min() + tolerance
         correct = (every[optimal] == every[truth]).sum(axis=1)
 
-        census = take_census(Enumeration(a, b), every[truth], tolerance, 1e-14)
+        census = take_census(Enumeration(a, b, Deadline()), every[truth], tolerance, 1e-14)
 
         assert census.assignments == len(every)
         assert census.lowest == pytest.approx(np.sort(costs)[:10], abs=1e-15)
@@ -52,7 +53,7 @@ def test_census_equals_a_naive_enumeration(n, tail, levels, monkeypatch):
 def test_a_planted_assignment_of_ten_is_found():
     random = np.random.default_rng(0)
     b, truth = random_field(random, 10, 10**9), random.permutation(10)
-    census = take_census(Enumeration(b[np.ix_(truth, truth)], b), truth, 1e-12, 1e-14)
+    census = take_census(Enumeration(b[np.ix_(truth, truth)], b, Deadline()), truth, 1e-12, 1e-14)
     assert (census.assignments, census.lowest[0], census.truth_rank_high) == (3_628_800, 0, (1, 1))
     assert census.wide.first == tuple(truth)
 
@@ -61,7 +62,7 @@ def test_a_planted_assignment_of_ten_is_found():
 def test_thirteen_items_take_a_block_at_a_time(levels, monkeypatch):
     b = random_field(np.random.default_rng(0), 13, levels)
     truth = np.arange(13)[::-1]  # It is in the first block, and every block is as large.
-    whole = Enumeration(b[np.ix_(truth, truth)], b)
+    whole = Enumeration(b[np.ix_(truth, truth)], b, Deadline())
     first_blocks = list(islice(whole.tail_sets(), 2))
     monkeypatch.setattr(whole, "tail_sets", lambda: first_blocks)
     tracemalloc.start()

@@ -81,7 +81,7 @@ def write_borderline(folder, stretch, seed=0):
 def test_borderline_is_accepted_and_marked(stretch, optima, gate, seed, tmp_path):
     findings = accepted(write_borderline(tmp_path, stretch, seed))
     assert (findings.cells[0]["optima"], findings.cells[0]["borderline"]) == (optima, True)
-    assert findings.table[1][-1] == f"{gate}, borderline"
+    assert findings.rows[0]["gate"] == f"{gate}, borderline"
 
 
 @pytest.mark.parametrize(

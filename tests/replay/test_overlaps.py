@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 
-from replay.maps import certificates
 from tests.replay.edits import DROP, array, manifest, results, setting
 from tests.replay.forging import copy_record, edit_array, reseal, write_sums
 from tests.replay.mapping import WRITER, run_python
@@ -60,16 +59,16 @@ def whole(records, tmp_path):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_an_honest_record_passes_with_small_tiles(name, records, monkeypatch):
-    monkeypatch.setattr(certificates, "NARROW_TILE", (5, 2))
+    monkeypatch.setattr("replay.overlap.near.TILE", 2)
     findings = accepted(records[name])
     assert findings.summary["verdict"] == ("none found" if name == "apart" else "overlap")
     assert not findings.cells[0]["borderline"]
 
 
 def test_what_a_reviewer_is_told(records):
-    rows = {row[0]: row[1:3] for row in accepted(records["all"]).table}
-    assert (rows["x in val"], rows["val in x"], rows["x in no split"]) == (["3", "7"], ["3", "4"], ["4", "7"])
-    assert (rows["x with a copy"], rows["x with a near-duplicate"]) == (["3", "4"], ["3", "12"])
+    rows = {row["part"]: (row["rows"], row["of"]) for row in accepted(records["all"]).rows}
+    assert (rows["val.matched"], rows["val.exposed"], rows["unmatched"]) == ((3, 7), (3, 4), (4, 7))
+    assert (rows["files.x.copied"], rows["near_duplicates.x"]) == ((3, 4), (3, 12))
 
 
 def table(*trail, to):
@@ -182,6 +181,26 @@ def test_an_unlisted_row_at_the_threshold(excess, borderline, records, tmp_path)
         assert accepted(record).cells[0]["borderline"] is borderline
 
 
+def test_wide_rows_survive_a_blas_that_sums_straight_through(records, tmp_path, monkeypatch):
+    def straight(a, b):
+        return np.cumsum(a[:, :, None] * b, axis=1)[:, -1]
+
+    x = np.random.default_rng(0).integers(1, 3, (12, 8_000)) / 1.0
+    y = x[:4] * (np.arange(8_000) >= 20)
+    x_units, y_units = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in (x, y))
+    best = (x_units @ y_units.T).max()
+    error = straight(np.float32(x_units), np.float32(y_units).T).max() - best
+    assert abs(error) > 2e-5
+    record = copy_record(records["apart"], tmp_path / "record")
+    for side, rows in (("x", x), ("y", y)):
+        np.save(next(record.glob(f"features/{side}/*")), rows)
+    monkeypatch.setattr(np, "matmul", straight)
+    for excess in (-1e-5, 1e-5):
+        threshold(best - excess)(record)
+        reseal(record)
+        assert accepted(record).cells[0]["borderline"] == (excess > 0)
+
+
 def test_a_failed_cell_has_no_lists_and_no_verdict(whole):
     results("cells", 0, to=failing)(whole)
     results("summary", to={"cells": 1, "failed": 1, "verdict": "withheld"})(whole)
@@ -189,4 +208,4 @@ def test_a_failed_cell_has_no_lists_and_no_verdict(whole):
     rejected(whole, "extra: lists/")
     shutil.rmtree(whole / "lists")
     write_sums(whole)
-    assert refused(whole, "failed cells").findings.verdict.startswith("withheld")
+    assert refused(whole, "failed cells").findings.summary["verdict"] == "withheld"

@@ -1,13 +1,11 @@
 """The capsule's own records pass, however degenerate, and no single value of them can be changed."""
 
-import json
 import os
 import subprocess
 import sys
 
 import pytest
 
-from replay.match.table import MOST_ROWS, table
 from tests.replay.forging import copy_record, edit_json, reseal
 from tests.replay.outcomes import accepted, every_match_value_is_checked, refused
 from tests.replay.studies import ROOT, STUDIES, one_condition
@@ -40,13 +38,11 @@ def test_any_one_value_of_unpaired_results(produced, tmp_path):
 
 def test_a_searched_deeper_is_never_called_proved(produced):
     findings = accepted(produced("ladder"))
-    gates = {row[0].removeprefix("a__b__"): row[-1] for row in findings.table}
+    gates = {row["cell"].removeprefix("a__b__"): row["gate"] for row in findings.rows}
     assert [gates[name] for name in ("deeper", "tied", "shallower", "eight")] == [
         *("deeper*", "tied", "shallower"),
         "deeper",
     ]
-    assert "no cheaper assignment was found; one may exist" in findings.verdict
-    assert "the only cheapest assignment known" in findings.verdict
     assert any("no cheaper assignment" in claim for claim in findings.not_proved)
     assert (
         findings.coverage == "41,040 of 41,040 assignments recomputed; every swap tried in 6 searched cells"
@@ -56,7 +52,7 @@ def test_a_searched_deeper_is_never_called_proved(produced):
 def test_only_a_truncation_between_equal_eigenvalues_is_a_free_choice(produced):
     findings = accepted(produced("cosine"))
     assert {cell["condition"] for cell in findings.cells if cell["free_basis"]} == {"rank-2"}
-    assert "In 6 of 36, marked `free basis`" in findings.verdict
+    assert sum("free basis" in row["gate"] for row in findings.rows) == 6
     assert any("equal eigenvalues" in claim for claim in findings.not_proved)
     assert not any("equal eigenvalues" in claim for claim in accepted(produced("ladder")).not_proved)
 
@@ -69,13 +65,11 @@ def test_a_failed_cell_among_conditions(produced, tmp_path):
         results |= {"cells": [failed], "summary": summarise([failed], paired=True)}
     reseal(record)
     findings = refused(record, "a__b__six (no room)").findings
-    assert (findings.coverage, findings.table[1][-1]) == ("0 of 720 assignments recomputed", "failed")
+    assert (findings.coverage, findings.rows[0]["gate"]) == ("0 of 720 assignments recomputed", "failed")
 
 
-def test_a_large_table_pools_the_seeds_and_ends(produced):
-    deeper, tied = json.loads((produced("ladder") / "results.json").read_bytes())["cells"][:2]
-    seeds = [deeper | {"name": "a__b__c__seed0"}, deeper, tied | {"correct": 11}]
-    rows = table(seeds * (MOST_ROWS + 5), seeds=3)
-    assert (rows[0][0], len(rows)) == ("mean of 3 seeds", MOST_ROWS + 2)
-    assert (rows[1][0], rows[1][1], rows[1][-1]) == ("a__b__c", "15.7/18", "2 deeper*, 1 tied")
-    assert rows[-1][0] == "5 more rows"
+def test_a_figure_in_the_table_is_the_records_own():
+    findings = accepted(ROOT / "features/synthetic-ladders/reference")
+    for row, cell in zip(findings.rows, findings.cells, strict=True):
+        assert all(row[key] == cell[key] for key in row.keys() - {"cell", "gate"})
+        assert ("missed" in row["gate"]) == cell["search_missed"]

@@ -6,7 +6,6 @@ import pytest
 
 from replay.match import cell
 from replay.verify import verify
-from replay.work import Budget
 from tests.replay.mapping import ROOT, run_python
 from tests.replay.sweep import sweep
 from tests.replay.sweep.excuses import EXCUSES
@@ -51,5 +50,5 @@ def test_a_sample_of_damage(specimens, folder):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_record_claims_its_work(kind, specimens, folder):
-    assert "give --hours 1" in str(verify(folder / kind, budget=Budget(hours=0)).error)
+def test_every_kind_of_record_has_a_deadline(kind, specimens, folder):
+    assert "give --hours" in str(verify(folder / kind, hours=0).error)

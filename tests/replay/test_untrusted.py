@@ -149,7 +149,7 @@ def test_deep_nesting(depth, record):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"format": 2, "new": 1}, "knows format 1, not 2"),
+        ({"format": 3, "new": 1}, "knows formats up to 2, not 3"),
         ({"analysis": "tarot"}, "not 'tarot'"),
         ({"seeds": list(range(2000))}, "at most 10,000 cells"),
     ],

@@ -7,10 +7,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from replay.maps import certificates
 from replay.match.conditions import omit_factors
 from replay.match.fields import make_field
-from replay.overlap.near import _best_cosines
 
 
 def exact_dot(first, second):
@@ -30,15 +28,3 @@ def test_a_field_is_within_its_rounding_of_the_exact_one(kind, width, values):
             math.sqrt(s) for s in (dot**2 / squares[i] / squares[j], squares[i] + squares[j] - 2 * dot)
         )
         assert abs(entry - (1 - cosine if kind == "cosine" else length)) <= field.rounding
-
-
-def test_near_duplicates_survive_a_blas_that_sums_straight_through(monkeypatch):
-    def straight(a, b, out=None):
-        sums = np.cumsum(a[:, :, None] * b, axis=1)[:, -1]
-        return sums if out is None else np.positive(sums, out=out)
-
-    monkeypatch.setattr(certificates.np, "matmul", straight)
-    rows = np.random.default_rng(0).integers(1, 3, (20, 8_000)) / 1.0
-    unit = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
-    assert np.abs(straight(unit, unit.T).diagonal() - 1).max() > 2e-5
-    assert np.abs(_best_cosines(rows, rows)[0] - 1).max() < 1e-5

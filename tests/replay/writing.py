@@ -1,6 +1,6 @@
 """A naive writer of honest `match` records, in plain Python, straight from docs/match-format.md.
 
-It enumerates, and can round a threshold either way. Only the diagnostics are the replayer's own: those are
+It enumerates, and can round a cut-off either way. Only the diagnostics are the replayer's own: those are
 held to closed forms, and to the capsule's records.
 """
 
@@ -84,8 +84,8 @@ def diagnose(x, y, rows, truth, how, distance, seed):
     y_rows = [rows["y"][place] for place in truth] if truth else rows["y"]
     fields = make_field(x, rows["x"], how, "x"), make_field(y, y_rows, how, "y")
     readings, _ = take_readings(*fields, bool(truth), distance == "euclidean", seed)
-    threshold = math.sqrt(4 * math.log(len(y_rows)) / len(y_rows))
-    return {"threshold": threshold} | {key: values[0] for key, values in readings.items()}
+    critical = math.sqrt(4 * math.log(len(y_rows)) / len(y_rows))
+    return {"critical_correlation": critical} | {key: values[0] for key, values in readings.items()}
 
 
 def summarise(cells, paired):
@@ -125,7 +125,7 @@ def write_record(
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         np.save(folder / path, np.ascontiguousarray(array))
 
-    manifest = {"format": 1, "name": name, "title": "", "credit": "", "analysis": "match", "seeds": seeds}
+    manifest = {"format": 2, "name": name, "title": "", "credit": "", "analysis": "match", "seeds": seeds}
     manifest |= {"paired": paired, "items": {"thumbnails": False}, "x": {}, "y": {}}
     manifest["match"] = {"distance": distance, "zscore": zscore, "exhaustive_up_to": 12}
     manifest["match"] |= {"search": "strong", "effort": 1.0, "factors": {}, "conditions": {}}
@@ -155,11 +155,11 @@ def write_record(
                 save(f"witnesses/{cell}/best.npy", np.int32(sorted(costs, key=costs.get)[:10]))
         cells.append({"name": cell, "x": x_view, "y": y_view, "seed": seed} | keys)
 
-    results = {"format": 1, "study": name, "analysis": "match", "cells": cells}
+    results = {"format": 2, "study": name, "analysis": "match", "cells": cells}
     for stem, value in {
         "manifest": manifest,
         "items": {side: {"id": ids[side]} for side in ids},
-        "protocol.lock": {"format": 1, "encoders": encoders},
+        "protocol.lock": {"format": 2, "encoders": encoders},
         "items.lock": {"format": 1, "files": inputs},
         "environment": {},
         "results": results | {"summary": summarise(cells, paired)},
