@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from replay.chronology import Chronology
-from replay.errors import AGREES, DISAGREES
+from replay.errors import AGREES, DISAGREES, listing
 from replay.grades import GRADE_WORDS, HARMLESS
 from replay.verify import Outcome, overall
 
@@ -117,26 +117,28 @@ def _entry(value: object) -> str:
     return "-" if value is None else f"{value:,}" if type(value) is int else harmless(str(value))
 
 
-def not_proved(outcomes: list[Outcome]) -> list[str]:
-    further = [claim for outcome in outcomes if outcome.findings for claim in outcome.findings.not_proved]
-    if any(outcome.chronology and outcome.chronology.statements for outcome in outcomes):
-        further += NOT_PROVED_OF_CHRONOLOGY
-    if any(outcome.deposit_digest for outcome in outcomes):
-        further += NOT_PROVED_OF_DEPOSIT
-    return list(dict.fromkeys([*NOT_PROVED, *further]))
+def not_proved(outcome: Outcome) -> list[str]:
+    claims = [*NOT_PROVED, *(outcome.findings.not_proved if outcome.findings else ())]
+    claims += NOT_PROVED_OF_CHRONOLOGY if outcome.chronology and outcome.chronology.statements else ()
+    return [*claims, *(NOT_PROVED_OF_DEPOSIT if outcome.deposit_digest else ())]
+
+
+def _not_proved_of_any(outcomes: list[Outcome]) -> list[str]:
+    return list(dict.fromkeys(claim for outcome in outcomes for claim in not_proved(outcome)))
 
 
 def closing_text(outcomes: list[Outcome], bundled: bool) -> str:
     paragraphs = []
-    if any(outcome.findings for outcome in outcomes):
-        claims = [
-            textwrap.fill(claim, WIDTH, initial_indent="  - ", subsequent_indent="    ")
-            for claim in not_proved(outcomes)
-        ]
-        paragraphs.append("\n".join(["Replay did not prove:", *claims]))
+    if checked := [outcome for outcome in outcomes if outcome.findings]:
+        lines = ["Replay did not prove:"]
+        for claim in _not_proved_of_any(checked):
+            studies = [str(outcome.study) for outcome in checked if claim in not_proved(outcome)]
+            which = f" ({listing(set(studies))})" if len(studies) < len(checked) else ""
+            lines += _paragraph("  - ", claim + which)
+        paragraphs.append("\n".join(lines))
     if bundled:
-        checked = "Checked the bundled records. " if any(outcome.digest for outcome in outcomes) else ""
-        paragraphs.append(checked + OWN_RECORD)
+        found = any(outcome.digest for outcome in outcomes)
+        paragraphs.append(("Checked the bundled records. " if found else "") + OWN_RECORD)
     codes = [outcome.exit_code for outcome in outcomes]
     agreeing, disagreeing = codes.count(AGREES), codes.count(DISAGREES)
     tally = f"Records that agree: {agreeing} of {len(codes)}."
@@ -157,7 +159,7 @@ def json_text(outcomes: list[Outcome], bundled: bool) -> str:
         "exit_code": code,
         "bundled": bundled,
         "records": [_record_json(outcome) for outcome in outcomes],
-        "not_proved": not_proved(outcomes),
+        "not_proved": _not_proved_of_any(outcomes),
     }
     return json.dumps(report, indent=2)  # Escapes everything but printable ASCII.
 

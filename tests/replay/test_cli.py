@@ -66,6 +66,11 @@ def test_a_column_with_no_value_is_left_out(run, tmp_path):
     assert "cell n best_cost gap optima pearson a__same" in " ".join(output.split())
 
 
+def test_what_is_not_proved_of_only_some_records_names_them(run, honest):
+    words = " ".join(run(honest, PACKAGE.parent / "features/digits/reference")[1].split())
+    assert "in the pinned files (digits) - " in words and "anything in environment.json - " in words
+
+
 def test_all_records_are_checked_and_a_disagreement_outranks_the_rest(run, honest, record, tmp_path):
     (record / "results.json").write_text("{}")
     assert run(honest, tmp_path / "absent")[0] == 2
