@@ -6,13 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from replay.chronology import Chronology
-from replay.errors import AGREES, DISAGREES
-from replay.grades import GRADES, is_material
+from replay.errors import AGREES, DISAGREES, listing
+from replay.grades import GRADE_WORDS, HARMLESS
 from replay.verify import Outcome, overall
 
 WIDTH = 99
 LONGEST_MESSAGE = 5_000
-MOST_DEPARTURES = 20
+MOST_ROWS, MOST_DEPARTURES = 100, 20
 REHEARSAL = "REHEARSAL: this record is a rehearsal, and not the study's result. In place of the real data:"
 STATUSES = ("agrees", "disagrees", "could not check")  # By exit code.
 NOT_PROVED = (
@@ -57,11 +57,11 @@ def record_text(outcome: Outcome, brief: bool) -> str:
         lines.append(f"Follows the record {outcome.follows} (unchecked)")
     if findings := outcome.findings:
         if not brief:
-            lines += ["", *table_lines(findings.table), ""]
+            lines += ["", *table_lines(findings.rows), ""]
         agreement = "; the record agrees." if outcome.error is None else "."
         lines.append(harmless(findings.coverage) + agreement)
         if not brief:
-            lines += textwrap.wrap(f"Verdict: {harmless(findings.verdict)}", WIDTH)
+            lines.append(f"Verdict: {findings.summary['verdict']}.")
     if outcome.chronology:
         lines += chronology_lines(outcome.chronology)
     if outcome.error:
@@ -70,66 +70,75 @@ def record_text(outcome: Outcome, brief: bool) -> str:
 
 
 def _paragraph(label: str, text: str) -> list[str]:
-    """Further lines start past the label, so a record's text cannot pose as one."""
+    """Further lines start past the label, so a record's text cannot pass for one."""
     indent = " " * len(label)
     return textwrap.wrap(harmless(text), WIDTH, initial_indent=label, subsequent_indent=indent)
 
 
 def chronology_lines(chronology: Chronology) -> list[str]:
-    lines = _paragraph(
-        "Standing: ", chronology.words + (f" ({chronology.worth})." if chronology.worth else ".")
-    )
+    heading = f"Standing: {chronology.words}" + (f" ({chronology.worth})." if chronology.worth else ".")
     if not chronology.statements:
-        return lines
+        return [heading]
     rows = [(statement.worth, statement.text) for statement in chronology.statements]
-    rows += [(graded.worth, f"{view}: {GRADES[graded.grade]}.") for view, graded in chronology.grades.items()]
-    departures = chronology.departures
-    for departure in departures[:MOST_DEPARTURES]:
-        kind = "material" if is_material(departure) else "harmless"
+    rows += [(own.worth, f"{view}: {GRADE_WORDS[own.grade]}.") for view, own in chronology.grades.items()]
+    for departure in chronology.departures[:MOST_DEPARTURES]:
+        kind = "harmless" if tuple(departure["path"]) in HARMLESS else "material"
         rows.append(("departure", f"{' > '.join(departure['path'])}: {departure['change']} ({kind})."))
-    if len(departures) > MOST_DEPARTURES:
-        rows.append((None, f"--json has all {len(departures)} departures."))
-    if chronology.registration and not departures:
-        rows.append((None, "The record shows no departure from its registration."))
-    return lines + [line for worth, text in rows for line in _paragraph(f"  {worth or '-':<11}", text)]
+    if len(chronology.departures) > MOST_DEPARTURES:
+        rows.append((None, f"--json has all {len(chronology.departures):,} departures."))
+    return [heading, *(line for worth, text in rows for line in _paragraph(f"  {worth or '-':<11}", text))]
 
 
-def table_lines(table: list[list[str]]) -> list[str]:
-    """The first and last columns are words, and the rest figures. A long name gets a line to itself."""
-    rows = [[harmless(entry) for entry in row] for row in table]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    room = WIDTH - 2 - sum(width + 2 for width in widths[1:])
-    name_width = max((len(row[0]) for row in rows if len(row[0]) <= room), default=0)
+def table_lines(rows: list[dict[str, Any]]) -> list[str]:
+    """A column for each key that has a value in some row. A long first entry gets a line to itself."""
+    keys = [key for key in (rows[0] if rows else ()) if any(row[key] is not None for row in rows)]
+    if not keys:
+        return []
+    table = [list(map(_entry, keys)), *([_entry(row[key]) for key in keys] for row in rows[:MOST_ROWS])]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    room = max(WIDTH - 2 - sum(width + 2 for width in widths[1:]), WIDTH // 4)
+    widths[0] = max((len(row[0]) for row in table if len(row[0]) <= room), default=0)
+    pads = [str.ljust if all(isinstance(row[key], str | None) for row in rows) else str.rjust for key in keys]
     lines = []
-    for name, *figures, last in rows:
-        if len(name) > name_width:
-            lines.append(f"  {name}")
-            name = ""
-        aligned = map(str.rjust, figures, widths[1:])
-        lines.append("  ".join(["", name.ljust(name_width), *aligned, last]).rstrip())
+    for row in table:
+        if len(row[0]) > widths[0]:
+            lines.append(f"  {row[0]}")
+            row[0] = ""
+        padded = (pad(entry, width) for pad, entry, width in zip(pads, row, widths, strict=True))
+        lines.append("  ".join(["", *padded]).rstrip())
+    if len(rows) > MOST_ROWS:
+        lines.append(f"  {len(rows) - MOST_ROWS:,} more rows: --json has every cell.")
     return lines
 
 
-def not_proved(outcomes: list[Outcome]) -> list[str]:
-    further = [claim for outcome in outcomes if outcome.findings for claim in outcome.findings.not_proved]
-    if any(outcome.chronology and outcome.chronology.statements for outcome in outcomes):
-        further += NOT_PROVED_OF_CHRONOLOGY
-    if any(outcome.deposit_digest for outcome in outcomes):
-        further += NOT_PROVED_OF_DEPOSIT
-    return list(dict.fromkeys([*NOT_PROVED, *further]))
+def _entry(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:#.4g}"
+    return "-" if value is None else f"{value:,}" if type(value) is int else harmless(str(value))
+
+
+def not_proved(outcome: Outcome) -> list[str]:
+    claims = [*NOT_PROVED, *(outcome.findings.not_proved if outcome.findings else ())]
+    claims += NOT_PROVED_OF_CHRONOLOGY if outcome.chronology and outcome.chronology.statements else ()
+    return [*claims, *(NOT_PROVED_OF_DEPOSIT if outcome.deposit_digest else ())]
+
+
+def _not_proved_of_any(outcomes: list[Outcome]) -> list[str]:
+    return list(dict.fromkeys(claim for outcome in outcomes for claim in not_proved(outcome)))
 
 
 def closing_text(outcomes: list[Outcome], bundled: bool) -> str:
     paragraphs = []
-    if any(outcome.findings for outcome in outcomes):
-        claims = [
-            textwrap.fill(claim, WIDTH, initial_indent="  - ", subsequent_indent="    ")
-            for claim in not_proved(outcomes)
-        ]
-        paragraphs.append("\n".join(["Replay did not prove:", *claims]))
+    if checked := [outcome for outcome in outcomes if outcome.findings]:
+        lines = ["Replay did not prove:"]
+        for claim in _not_proved_of_any(checked):
+            studies = [str(outcome.study) for outcome in checked if claim in not_proved(outcome)]
+            which = f" ({listing(set(studies))})" if len(studies) < len(checked) else ""
+            lines += _paragraph("  - ", claim + which)
+        paragraphs.append("\n".join(lines))
     if bundled:
-        checked = "Checked the bundled records. " if any(outcome.digest for outcome in outcomes) else ""
-        paragraphs.append(checked + OWN_RECORD)
+        found = any(outcome.digest for outcome in outcomes)
+        paragraphs.append(("Checked the bundled records. " if found else "") + OWN_RECORD)
     codes = [outcome.exit_code for outcome in outcomes]
     agreeing, disagreeing = codes.count(AGREES), codes.count(DISAGREES)
     tally = f"Records that agree: {agreeing} of {len(codes)}."
@@ -150,7 +159,7 @@ def json_text(outcomes: list[Outcome], bundled: bool) -> str:
         "exit_code": code,
         "bundled": bundled,
         "records": [_record_json(outcome) for outcome in outcomes],
-        "not_proved": not_proved(outcomes),
+        "not_proved": _not_proved_of_any(outcomes),
     }
     return json.dumps(report, indent=2)  # Escapes everything but printable ASCII.
 
@@ -168,7 +177,7 @@ def _record_json(outcome: Outcome) -> dict[str, Any]:
         "status": STATUSES[outcome.exit_code],
         "error": error and {"check": error.check, "where": error.where, "problem": error.problem},
         "coverage": findings and findings.coverage,
-        "verdict": findings and findings.verdict,
+        "verdict": findings and findings.summary["verdict"],
         "chronology": outcome.chronology and asdict(outcome.chronology),
         "summary": findings and findings.summary,
         "cells": findings and findings.cells,

@@ -5,14 +5,15 @@ from hashlib import sha256
 from pathlib import Path
 
 from replay.analyses import Findings
+from replay.bag import check_bag
 from replay.chronology import Chronology, check_chronology
+from replay.deadline import HOURS, Deadline
 from replay.errors import AGREES, COULD_NOT_CHECK, DISAGREES, CannotCheck, Disagreement, ReplayError, listing
 from replay.keys import Keys
-from replay.record import Record, check_record
+from replay.record import Record
 from replay.shapes import agree
 from replay.sources import SUMS, open_source
 from replay.sums import SealedFiles, parse_sums
-from replay.work import Budget
 
 
 @dataclass
@@ -38,12 +39,12 @@ class Outcome:
 
 
 def verify(
-    location: Path, expect: str | None = None, keys: Keys | None = None, budget: Budget | None = None
+    location: Path, expect: str | None = None, keys: Keys | None = None, hours: float = HOURS
 ) -> Outcome:
     """Check a record or deposit, in a folder or zip archive. This does not raise, whatever it holds."""
     outcome = Outcome(str(location))
     try:
-        _check(location, expect, keys or Keys(), budget or Budget(), outcome)
+        _check(location, expect, keys or Keys(), Deadline(hours), outcome)
     except ReplayError as error:
         outcome.error = error
     except MemoryError:
@@ -53,26 +54,26 @@ def verify(
     return outcome
 
 
-def _check(location: Path, expect: str | None, keys: Keys, budget: Budget, outcome: Outcome) -> None:
+def _check(location: Path, expect: str | None, keys: Keys, deadline: Deadline, outcome: Outcome) -> None:
     with open_source(location) as source:
         sums = source.read(SUMS)
         outcome.digest = sha256(sums).hexdigest()
         if expect is not None and not source.bag:
             agree(outcome.digest, expect, "digest", "--expect")
         files = SealedFiles(source, parse_sums(sums))
-        record = Record(files, budget)
+        record = Record(files, deadline)
         outcome.study, outcome.analysis = record.manifest["name"], record.manifest["analysis"]
         outcome.stand_in, outcome.follows = record.manifest.get("stand_in"), record.manifest.get("follows")
         if source.bag:
-            from replay.bag import check_bag  # Most records lie in no deposit.
-
             hashes = files.hashes | {SUMS: outcome.digest}
             outcome.deposit_digest = check_bag(source.bag, hashes, rehearsal=outcome.stand_in is not None)
             if expect not in (None, outcome.digest, outcome.deposit_digest):
                 found = f"the record's '{outcome.digest}' and the deposit's '{outcome.deposit_digest}'"
                 raise Disagreement("digest", "--expect", f"expected '{expect}', found {found}")
         chronology = check_chronology(record, keys)
-        outcome.findings, outcome.chronology = check_record(record), chronology
+        findings = record.analysis.check(record)
+        record.check_nothing_is_left()
+        outcome.findings, outcome.chronology = findings, chronology
     if failed := [f"{cell.name} ({cell.error})" for cell in record.cells if cell.error is not None]:
         raise CannotCheck("failed cells", listing(failed), "the rest agrees, but the verdict is withheld")
 
