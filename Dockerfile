@@ -9,7 +9,7 @@ RUN python -m compileall -q /opt/capsule && chmod -R a+rX /opt/capsule
 
 FROM ${BASE}
 ARG BASE
-ENV CAPSULE_BASE=${BASE} PYTHONPATH=/opt/capsule HF_HUB_OFFLINE=1 HOME=/tmp USER=capsule \
+ENV CAPSULE_BASE=${BASE} PYTHONPATH=/opt/capsule HOME=/tmp USER=capsule \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 WORKDIR /tmp
 # -P keeps the working folder, which is the user's, off the import path.

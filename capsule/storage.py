@@ -51,7 +51,8 @@ def remove_abandoned(folder: Path, prefix: str) -> None:
     """Remove what killed runs left half written. A live writer touches its file far more often."""
     for path in folder.glob(f"{prefix}*"):
         with suppress(OSError):
-            if time.time() - path.lstat().st_mtime > SECONDS_UNTIL_ABANDONED:
+            touched = max(part.lstat().st_mtime for part in (path, *path.rglob("*")))
+            if time.time() - touched > SECONDS_UNTIL_ABANDONED:
                 (shutil.rmtree if path.is_dir() else os.unlink)(path)
 
 

@@ -1,19 +1,20 @@
 """The cache folder, and the model files in it, each named by its SHA-256."""
 
-import hashlib
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+import zipfile
+import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from capsule.encoders.recipe import ModelFile, Recipe
-from capsule.errors import SetupError
+from capsule.errors import InputError, PinError, SetupError
 from capsule.pins import Pin
-from capsule.storage import PARTIAL, partial_name, remove_abandoned
+from capsule.storage import PARTIAL, remove_abandoned, writing_to
 
-CHUNK_BYTES = 1 << 20
 MODEL_COPY = "capsule-model-"
 
 
@@ -28,66 +29,71 @@ def cached_path(sha256: str) -> Path:
 
 
 def is_cached(file: ModelFile) -> bool:
-    """Without reading it: `checked_folder` is where the bytes are checked."""
+    """Without reading it: `check_cached` is where the bytes are checked."""
     path = cached_path(file.sha256)
     return path.is_file() and file.size in (None, path.stat().st_size)
 
 
-def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(CHUNK_BYTES), b"")
-
-
-def cannot_write(folder: Path, error: OSError) -> SetupError:
-    return SetupError(f"Cannot write to {folder}: {error.strerror}. CAPSULE_CACHE names the cache folder.")
-
-
 @contextmanager
-def partial_file(folder: Path) -> Iterator[Path]:
-    """A new file to fill and then rename, so that nobody sees half a file. Otherwise it is removed."""
+def staging(part: str = "files") -> Iterator[Path]:
+    """A temporary folder in `part` of the cache. Files leave it by a rename, so none is seen half written."""
+    folder = cache_folder() / part
     remove_abandoned(folder, PARTIAL)
-    path = partial_name(folder / "file")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        path.touch()
+        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder) as name:
+            yield Path(name)
     except OSError as error:
-        raise cannot_write(folder, error) from error
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
+        raise SetupError(
+            f"Cannot write to {folder}: {error.strerror or error}. "
+            "Check its permissions and the free space, or set CAPSULE_CACHE to another folder."
+        ) from error
 
 
-def write_and_pin(chunks: Iterable[bytes], path: Path) -> Pin:
-    digest = hashlib.sha256()
-    with path.open("wb") as target:
-        for chunk in chunks:
-            digest.update(chunk)
-            try:
-                target.write(chunk)
-                target.flush()
-            except OSError as error:
-                raise SetupError(
-                    f"Cannot write to {path.parent}: {error.strerror}. "
-                    "Free some space, or set CAPSULE_CACHE to another folder."
-                ) from error
-        return Pin(sha256=digest.hexdigest(), size=target.tell())
-
-
-def store(chunks: Iterable[bytes], origin: str, expected: ModelFile | None = None) -> Pin:
-    """Put bytes into the cache, unless they are not the `expected` ones."""
-    with partial_file(cache_folder() / "files") as partial:
-        found = write_and_pin(chunks, partial)
-        if expected:
-            expected.require(found, origin)
-        partial.replace(cached_path(found.sha256))
+def store(staged: Path, origin: str, expected: ModelFile | None = None) -> Pin:
+    """Move a staged file into the cache, unless it is not the `expected` one."""
+    found = Pin.of_file(staged)
+    if expected:
+        expected.require(found, origin)
+    staged.replace(cached_path(found.sha256))
     return found
+
+
+def store_copy(path: Path, origin: str, expected: ModelFile | None = None) -> Pin:
+    """Any zip will do in place of a pinned one, if the member that is used has the pinned hash."""
+    try:
+        if expected and expected.archive_sha256 and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive, archive.open(expected.name) as member:
+                return _store_stream(member, origin, expected)
+        with path.open("rb") as stream:
+            return _store_stream(stream, origin, expected)
+    except (KeyError, zipfile.BadZipFile, zlib.error) as error:
+        raise PinError(f"Cannot take the pinned file out of {origin}: {error}") from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from error
+
+
+def _store_stream(stream: IO[bytes], origin: str, expected: ModelFile | None) -> Pin:
+    with staging() as folder:
+        return store(_copy(stream, folder / "copy"), origin, expected)
+
+
+def _copy(stream: IO[bytes], path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as target:
+        shutil.copyfileobj(stream, target, 1 << 20)
+    return path
 
 
 def check_cached(file: ModelFile, copy_to: Path | None = None) -> None:
     path = cached_path(file.sha256)
     try:
-        with path.open("rb") as stream:
-            found = write_and_pin(chunks_of(stream), copy_to) if copy_to else Pin.of_file(path)
+        if copy_to:
+            with path.open("rb") as stream, writing_to(copy_to):
+                _copy(stream, copy_to)
+        found = Pin.of_file(copy_to or path)
     except OSError as error:
         raise SetupError(
             f"Cannot read {file.source} from the cache, as {path}: {error.strerror}. "
@@ -104,7 +110,5 @@ def checked_folder(recipe: Recipe) -> Iterator[Path]:
     remove_abandoned(Path(tempfile.gettempdir()), MODEL_COPY)
     with tempfile.TemporaryDirectory(prefix=MODEL_COPY) as name:
         for file in recipe.files:
-            target = Path(name, file.name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            check_cached(file, copy_to=target)
+            check_cached(file, copy_to=Path(name, file.name))
         yield Path(name)

@@ -11,7 +11,6 @@ from capsule.encoders.recipe import (
     CheckpointRecipe,
     CustomEncoder,
     ImagePooling,
-    ModelFile,
     Preprocessing,
     Recipe,
     SentenceRecipe,
@@ -19,9 +18,8 @@ from capsule.encoders.recipe import (
     TransformersRecipe,
     WordVectorRecipe,
 )
-from capsule.encoders.repository import WEIGHT_FILES, Repository, pin_local, pin_url
+from capsule.encoders.repository import WEIGHT_FILES, Repository, pin_file
 from capsule.errors import CapsuleError, InputError
-from capsule.pins import Pin
 
 # What each family's authors use as the picture's vector. Any other needs `pooling` in its entry.
 MODEL_TYPES_OF_POOLING: dict[ImagePooling, tuple[str, ...]] = {
@@ -75,10 +73,7 @@ def resolve_custom(entry: CustomEncoder, study_folder: Path) -> Recipe:
 
 def _word_vectors(entry: CustomEncoder, source: str, study_folder: Path) -> Recipe:
     name = PurePosixPath(urlsplit(source).path if is_url(source) else source).name
-    expected = ModelFile(name=name, source=source, sha256=entry.sha256) if entry.sha256 else None
-    file = pin_url(name, source, expected) if is_url(source) else pin_local(name, source, study_folder)
-    if expected:
-        expected.require(Pin.model_validate(file.model_dump(include={"sha256", "size"})), source)
+    file = pin_file(name, source, study_folder, entry.sha256)
     return WordVectorRecipe.model_validate(
         {"loader": "word-vectors", "files": [file], "format": entry.format, "words": entry.words or "unicode"}
     )

@@ -1,90 +1,95 @@
-"""All use of the network: bytes from a URL, with progress and retries, and two questions to the hub."""
+"""One URL into the cache: through huggingface_hub for a file on the hub, and through pooch for any other.
 
-import os
+The libraries only transfer. Neither holds a file to a pin's size, and the hub's does not check its hash.
+"""
+
+import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
-import requests
-from huggingface_hub import HfApi, constants, get_hf_file_metadata, get_token
+import huggingface_hub
+import pooch
+from huggingface_hub.errors import OfflineModeIsEnabled
 
-from capsule.encoders.cache import CHUNK_BYTES
+from capsule.encoders.cache import staging, store, store_copy
+from capsule.encoders.recipe import ModelFile
 from capsule.errors import PinError, SetupError
-from capsule.terminal import progress, say
+from capsule.pins import Pin
+from capsule.terminal import console, say
 
 HUB = "https://huggingface.co/"
+HUB_FILE = re.compile(re.escape(HUB) + r"(?:(dataset|space)s/)?(.+?)/resolve/([^/]+)/([^?#]+)")
 SECONDS_BEFORE_RETRY = (1, 4)
 STATUSES_WORTH_A_RETRY = {408, 429, 500, 502, 503, 504}
 SECONDS_TO_CONNECT = 15
 SECONDS_OF_SILENCE = 60
 
-Result = TypeVar("Result")
+
+class _TransientError(SetupError):
+    """A failure that another attempt may not meet."""
 
 
-def _at_endpoint(url: str) -> str:
-    return f"{constants.ENDPOINT}/{url.removeprefix(HUB)}"
-
-
-@contextmanager
-def _asking_about(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # huggingface_hub's errors, and those of its HTTP client, share no base.
-        raise SetupError(
-            f"Cannot look up {subject} on the Hugging Face hub. Check the name, revision and network; "
-            f"a folder's path starts with ./ or ../\n{error}"
-        ) from error
-
-
-def hub_listing(repository: str, revision: str | None) -> tuple[str | None, set[str]]:
-    """The commit that `revision` stands for today, and the names of its files."""
-    with _asking_about(repository):
-        info = HfApi(constants.ENDPOINT).model_info(repository, revision=revision, timeout=SECONDS_OF_SILENCE)
-    return info.sha, {file.rfilename for file in info.siblings or ()}
-
-
-def hub_file(url: str) -> tuple[str, int | None]:
-    """The hash and size that the hub states for a file."""
-    with _asking_about(url):
-        metadata = get_hf_file_metadata(_at_endpoint(url), timeout=SECONDS_OF_SILENCE)
-    return metadata.etag or "", metadata.size
-
-
-def _chunks(url: str, pinned: bool) -> Iterator[bytes]:
-    headers = {}
-    if url.startswith(HUB):
-        # The user's hub endpoint and token apply to the hub alone; requests drops the token on a redirect.
-        url, token = _at_endpoint(url), get_token()
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-    timeout = (SECONDS_TO_CONNECT, float(os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", SECONDS_OF_SILENCE)))
-    with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
-        response.raise_for_status()
-        if not pinned and response.headers.get("Content-Type", "").startswith("text/html"):
-            raise PinError(f"{url} gave a web page, not a model's file.")
-        name, size = url.rpartition("/")[2], int(response.headers.get("Content-Length", 0))
-        if size > CHUNK_BYTES:
-            say(f"Downloading {url} ({size / 1e6:,.0f} MB)")
-        # A pin reports a short download better, with the size and hash expected and found.
-        response.raw.enforce_content_length = not pinned
-        with progress(name, size) as advance:
-            for chunk in response.iter_content(CHUNK_BYTES):
-                advance(len(chunk))
-                yield chunk
-
-
-def download(url: str, consume: Callable[[Iterator[bytes]], Result], *, pinned: bool = True) -> Result:
-    """Hand the body to `consume`. Start again if the connection fails or `consume` rejects the bytes."""
-    waits = list(SECONDS_BEFORE_RETRY)
-    while True:
+def download(url: str, expected: ModelFile | None = None) -> Pin:
+    """Start again if the connection fails or the bytes are not the `expected` ones."""
+    for seconds in SECONDS_BEFORE_RETRY:
         try:
-            return consume(_chunks(url, pinned))
-        except PinError:
-            if not waits:
-                raise
-        except requests.RequestException as error:
-            final = error.response is not None and error.response.status_code not in STATUSES_WORTH_A_RETRY
-            if final or not waits:
-                raise SetupError(f"Cannot download {url}: {error}") from error
-        say(f"The download of {url} failed; trying again.")
-        time.sleep(waits.pop(0))
+            return _attempt(url, expected)
+        except (PinError, _TransientError):
+            say(f"The download of {url} failed; trying again.")
+            time.sleep(seconds)
+    return _attempt(url, expected)
+
+
+def _attempt(url: str, expected: ModelFile | None) -> Pin:
+    with staging() as folder:
+        try:
+            path = _from_hub(url, folder) if HUB_FILE.match(url) else _from_web(url, folder, expected)
+        except Exception as error:  # The two libraries' errors share no base.
+            if isinstance(error, PinError) or getattr(error, "errno", None):
+                raise  # An error with a number is the disk's, which `staging` reports.
+            raise _explained(url, error) from error
+        # Another machine's cache holds an archive's member, under the member's hash.
+        if not (expected and expected.archive_sha256) or url.endswith(expected.sha256):
+            return store(path, url, expected)
+        archive = ModelFile(name=Path(expected.source).name, source=url, sha256=expected.archive_sha256)
+        archive.require(Pin.of_file(path), url)
+        return store_copy(path, url, expected)
+
+
+def _explained(url: str, error: BaseException) -> SetupError:
+    if isinstance(error, ValueError):  # A forced download wraps the real failure in one.
+        error = error.__cause__ or error
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    final = status not in (None, *STATUSES_WORTH_A_RETRY) or isinstance(error, OfflineModeIsEnabled)
+    return (SetupError if final else _TransientError)(f"Cannot download {url}: {error}")
+
+
+def _from_hub(url: str, folder: Path) -> Path:
+    """Forced, so that the library's own cache, whose bytes nothing has checked, plays no part."""
+    kind, repository, revision, name = HUB_FILE.findall(url)[0]
+    path = huggingface_hub.hf_hub_download(
+        repository,
+        unquote(name),
+        repo_type=kind or "model",
+        revision=unquote(revision),
+        local_dir=folder,
+        force_download=True,
+    )
+    return Path(path)
+
+
+def _from_web(url: str, folder: Path, expected: ModelFile | None) -> Path:
+    def refuse_page(response: Any, **_: Any) -> None:
+        """With no hash to go by, a network's sign-in page would be pinned."""
+        if response.status_code == 200 and response.headers.get("Content-Type", "").startswith("text/html"):
+            raise PinError(f"{url} gave a web page, not a model's file.")
+
+    pooch.HTTPDownloader(
+        progressbar=console.is_terminal,
+        chunk_size=1 << 20,
+        timeout=(SECONDS_TO_CONNECT, SECONDS_OF_SILENCE),
+        hooks={"response": [] if expected else [refuse_page]},
+    )(url, folder / "download", None)
+    return folder / "download"

@@ -15,7 +15,7 @@ import numpy as np
 
 from capsule.device import Device
 from capsule.encoders.batches import Batch, content
-from capsule.encoders.cache import cache_folder, cannot_write, partial_file
+from capsule.encoders.cache import cache_folder, staging
 from capsule.encoders.recipe import Recipe
 from capsule.errors import SetupError
 from capsule.parallel import allowed_threads
@@ -135,13 +135,10 @@ class FeatureCache:
         remarks = [(False, found) if isinstance(found, str) else (True, found.note) for found in outcomes]
         members = " ".join(map(content, batch.members)) if self.alone else ""
         body = f"{members}\n{json.dumps([vectors.shape[-1] or 1, remarks])}\n".encode() + vectors.tobytes()
-        with partial_file(self.folder.parent) as partial:
-            try:
-                partial.write_bytes(self._checksum(batch.key, body) + body)
-                self.folder.mkdir(exist_ok=True)
-                partial.replace(self.folder / batch.key)
-            except OSError as error:
-                raise cannot_write(self.folder, error) from error
+        with staging("features") as staged:
+            (staged / batch.key).write_bytes(self._checksum(batch.key, body) + body)
+            self.folder.mkdir(exist_ok=True)
+            (staged / batch.key).replace(self.folder / batch.key)
 
     def __contains__(self, key: str) -> bool:
         return (self.folder / key).is_file()

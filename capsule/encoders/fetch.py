@@ -1,21 +1,11 @@
 """Fill the cache with the files that recipes pin: from the user's copies, mirrors or the source."""
 
 import os
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from capsule.encoders.cache import (
-    cache_folder,
-    chunks_of,
-    is_cached,
-    partial_file,
-    store,
-    write_and_pin,
-)
+from capsule.encoders.cache import is_cached, store_copy
 from capsule.encoders.recipe import ModelFile, Recipe
 from capsule.errors import CapsuleError, InputError, PinError, SetupError
 from capsule.pins import RELOCK
@@ -38,75 +28,48 @@ def fetch(recipes: Iterable[Recipe], study_folder: Path, copies: Sequence[Path] 
             raise InputError(
                 f"There is no file or folder {copy} to copy a model from. Check the path after --copy."
             )
-    wanted = {file.sha256: file for recipe in recipes for file in recipe.files if not is_cached(file)}
+    missing = {file.sha256: file for recipe in recipes for file in recipe.files if not is_cached(file)}
     failures: list[CapsuleError] = []
-    for file in wanted.values():
-        if _take_a_copy(file, copies):
+    for file in missing.values():
+        if any(_from_copy(file, copy) for copy in copies):
             continue
         if is_url(file.source):
-            failures += _download(file)
+            failures += _from_network(file)
         else:
-            _take_local(file, study_folder / file.source)
+            _from_study(file, study_folder / file.source)
     if failures:
         kind = PinError if any(isinstance(failure, PinError) for failure in failures) else SetupError
         raise kind("\n".join(["Some model files could not be fetched.", *map(str, failures), ADVICE]))
 
 
-def _take_a_copy(file: ModelFile, copies: Sequence[Path]) -> bool:
+def _from_copy(file: ModelFile, copy: Path) -> bool:
     names = {PurePosixPath(file.name).name, PurePosixPath(file.source).name, file.sha256}
-    for copy in copies:
-        for path in sorted(copy.rglob("*")) if copy.is_dir() else [copy]:
-            if not path.is_file():
-                continue
-            # A file that the user singles out may have been renamed, and some pins have no size.
-            singled_out = path == copy and file.size is None
-            if path.name in names or path.stat().st_size == file.size or singled_out:
-                try:
-                    _take_path(file, path, str(path))
-                except PinError as error:
-                    if path.name in names or path == copy:
-                        say(f"Not using that copy: {error}")
-                else:
-                    return True
+    for path in filter(Path.is_file, sorted(copy.rglob("*")) if copy.is_dir() else [copy]):
+        # A file that the user singles out may have been renamed, and some pins have no size.
+        singled_out = path == copy and file.size is None
+        if path.name in names or path.stat().st_size == file.size or singled_out:
+            try:
+                store_copy(path, str(path), file)
+                return True
+            except PinError as error:
+                if path.name in names or path == copy:
+                    say(f"Not using that copy: {error}")
     return False
 
 
-def _take_path(file: ModelFile, path: Path, origin: str) -> None:
-    """Any zip will do in place of the pinned one, if the member that is used has the pinned hash."""
+def _from_study(file: ModelFile, path: Path) -> None:
     try:
-        if file.archive_sha256 and zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive, archive.open(file.name) as member:
-                store(chunks_of(member), origin, file)
-        else:
-            with path.open("rb") as stream:
-                store(chunks_of(stream), origin, file)
-    except (KeyError, zipfile.BadZipFile, zlib.error) as error:
-        raise PinError(f"Cannot take {file.name} from {origin}: {error}") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def _take_body(file: ModelFile, url: str, chunks: Iterator[bytes]) -> None:
-    if not file.archive_sha256 or url.endswith(file.sha256):
-        store(chunks, url, file)
-        return
-    archive = ModelFile(name=PurePosixPath(file.source).name, source=url, sha256=file.archive_sha256)
-    with partial_file(cache_folder() / "files") as path:
-        archive.require(write_and_pin(chunks, path), url)
-        _take_path(file, path, url)
-
-
-def _take_local(file: ModelFile, path: Path) -> None:
-    try:
-        _take_path(file, path, str(path))
+        store_copy(path, str(path), file)
     except PinError as error:
         raise PinError(f"{error}\n{RELOCK}") from error
 
 
-def _download(file: ModelFile) -> list[CapsuleError]:
-    """Why each place failed, or nothing if one had the file."""
+def _from_network(file: ModelFile) -> list[CapsuleError]:
+    """Why each URL failed, or nothing if one had the file."""
     from capsule.encoders.download import download
 
+    if file.size is None or file.size > 1e6:
+        say(f"Fetching {file.source}" + (f" ({file.size / 1e6:,.0f} MB)" if file.size else ""))
     # A mirror may be another machine's cache, with files named by hash, or a plain folder of downloads.
     mirrored = [
         f"{mirror.rstrip('/')}/{name}"
@@ -116,9 +79,8 @@ def _download(file: ModelFile) -> list[CapsuleError]:
     failures: list[CapsuleError] = []
     for url in [*mirrored, file.source]:
         try:
-            download(url, partial(_take_body, file, url))
+            download(url, file)
+            return []
         except CapsuleError as error:
             failures.append(error)
-        else:
-            return []
     return failures

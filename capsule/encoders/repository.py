@@ -3,16 +3,19 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from capsule.encoders.cache import cached_path, chunks_of, store
-from capsule.encoders.download import HUB, download, hub_file, hub_listing
+from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url
+
+from capsule.encoders.cache import cached_path, is_cached, store_copy
+from capsule.encoders.download import HUB, SECONDS_OF_SILENCE, download
+from capsule.encoders.fetch import is_url
 from capsule.encoders.recipe import ModelFile
-from capsule.errors import InputError, PinError
+from capsule.errors import InputError, PinError, SetupError
 
 WEIGHT_FILES = (
     "model.safetensors",
@@ -22,21 +25,23 @@ WEIGHT_FILES = (
 )
 
 
-def pin_local(name: str, source: str, study_folder: Path) -> ModelFile:
+def pin_file(name: str, source: str, study_folder: Path, sha256: str | None = None) -> ModelFile:
+    """Put the file at `source`, a URL or a path, into the cache. It must have `sha256`, if that is given."""
+    expected = ModelFile(name=name, source=source, sha256=sha256) if sha256 else None
     path = study_folder / source
-    try:
-        with path.open("rb") as stream:
-            pin = store(chunks_of(stream), str(path))
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
-        ) from error
+    pin = download(source, expected) if is_url(source) else store_copy(path, str(path), expected)
     return ModelFile(name=name, source=source, sha256=pin.sha256, size=pin.size)
 
 
-def pin_url(name: str, url: str, expected: ModelFile | None = None) -> ModelFile:
-    pin = download(url, partial(store, origin=url, expected=expected), pinned=expected is not None)
-    return ModelFile(name=name, source=url, sha256=pin.sha256, size=pin.size)
+@contextmanager
+def _looking_up(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # huggingface_hub's errors, and those of its HTTP client, share no base.
+        raise SetupError(
+            f"Cannot look up {subject} on the Hugging Face hub. Check the name, revision and network; "
+            f"a folder's path starts with ./ or ../\n{error}"
+        ) from error
 
 
 class Repository:
@@ -48,7 +53,9 @@ class Repository:
         self.commit: str | None = None
         folder = study_folder / location
         if not (location.startswith(".") or folder.exists()):
-            self.commit, self.names = hub_listing(location, revision)
+            with _looking_up(location):
+                info = HfApi().model_info(location, revision=revision, timeout=SECONDS_OF_SILENCE)
+            self.commit, self.names = info.sha, {file.rfilename for file in info.siblings or ()}
         elif not folder.is_dir():
             raise InputError(f"{folder} is not a folder. A model is a folder with its config and weights.")
         elif revision:
@@ -69,7 +76,7 @@ class Repository:
         if name not in self.pinned:
             local = str(PurePosixPath(self.location, name))
             self.pinned[name] = (
-                self._pin_hub(name) if self.commit else pin_local(name, local, self.study_folder)
+                self._pin_hub(name) if self.commit else pin_file(name, local, self.study_folder)
             )
         return self.pinned[name]
 
@@ -87,8 +94,8 @@ class Repository:
 
     def settings(self, name: str) -> Any:
         file = self.pin(name)
-        if self.commit and not cached_path(file.sha256).exists():
-            pin_url(name, file.source, file)
+        if self.commit and not is_cached(file):
+            download(file.source, file)
         try:
             return json.loads(cached_path(file.sha256).read_bytes())
         except ValueError as error:
@@ -99,10 +106,13 @@ class Repository:
     def _pin_hub(self, name: str) -> ModelFile:
         """The hub states a large file's SHA-256, and a small one's Git hash."""
         url = f"{HUB}{self.location}/resolve/{self.commit}/{quote(name)}"
-        stated, size = hub_file(url)
+        with _looking_up(url):
+            at_endpoint = hf_hub_url(self.location, name, revision=self.commit)
+            metadata = get_hf_file_metadata(at_endpoint, timeout=SECONDS_OF_SILENCE)
+        stated = metadata.etag or ""
         if re.fullmatch("[0-9a-f]{64}", stated):
-            return ModelFile(name=name, source=url, sha256=stated, size=size)
-        file = pin_url(name, url)
+            return ModelFile(name=name, source=url, sha256=stated, size=metadata.size)
+        file = pin_file(name, url, self.study_folder)
         data = cached_path(file.sha256).read_bytes()
         found = hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest()
         if re.fullmatch("[0-9a-f]{40}", stated) and found != stated:

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
 
 from capsule.encoders import download
 from capsule.encoders.cache import cache_folder, cached_path
@@ -48,7 +49,10 @@ def published(monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    """`replies[path]` lists the answers in turn, the last for ever: bytes, a status, or (bytes, headers)."""
+    """`replies[path]` lists the answers in turn, the last for ever: bytes, a status, or (bytes, headers).
+
+    A `Location` among the headers makes it a redirect. With `Stall`, the connection then stays open.
+    """
     monkeypatch.setattr(download, "SECONDS_BEFORE_RETRY", (0, 0))
 
     class Handler(BaseHTTPRequestHandler):
@@ -56,15 +60,20 @@ def server(monkeypatch):
             loopback.requests.append((self.path, self.headers))
             replies = loopback.replies.get(self.path.partition("?")[0], [404])
             reply = replies.pop(0) if len(replies) > 1 and self.command == "GET" else replies[0]
+            if self.command == "HEAD" and self.path in loopback.heads:
+                reply = b"", loopback.heads[self.path]
             if isinstance(reply, int):
                 return self.send_error(reply)
             body, headers = reply if isinstance(reply, tuple) else (reply, {})
-            self.send_response(200)
+            self.send_response(302 if "Location" in headers else 200)
             for name, value in ({"Content-Length": len(body)} | headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
             if self.command == "GET":
                 self.wfile.write(body)
+                if "Stall" in headers:
+                    loopback.stalled.set()
+                    self.rfile.read()
 
         do_HEAD = do_GET
 
@@ -72,11 +81,22 @@ def server(monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as loopback:
-        loopback.replies, loopback.requests = {}, []
+        loopback.replies, loopback.heads, loopback.requests = {}, {}, []
+        loopback.stalled = threading.Event()
         loopback.url = f"http://127.0.0.1:{loopback.server_port}"
         threading.Thread(target=loopback.serve_forever, args=(0.01,), daemon=True).start()
         yield loopback
         loopback.shutdown()
+
+
+@pytest.fixture
+def hub(server, monkeypatch):
+    """The loopback server as the Hugging Face hub, for a user with a token."""
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    return server
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from capsule.encoders.catalog import resolve
 from capsule.encoders.extract import extract
 from capsule.encoders.picture import Picture
 from capsule.encoders.recipe import CustomEncoder, ElmoRecipe, ModelFile
-from capsule.encoders.repository import pin_local
+from capsule.encoders.repository import pin_file
 from capsule.pins import Pin, PinnedFile
 
 
@@ -57,5 +57,5 @@ def served(recipe, server, data, name=None, **changes):
 
 
 def elmo_recipe(options, weights, words="ascii"):
-    files = [pin_local(path.name, path.name, path.parent) for path in (options, weights)]
+    files = [pin_file(path.name, path.name, path.parent) for path in (options, weights)]
     return ElmoRecipe(loader="elmo", files=files, words=words)

@@ -10,7 +10,6 @@ import timm
 import torch
 import transformers
 from gensim.models import KeyedVectors
-from huggingface_hub import constants
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
@@ -225,9 +224,7 @@ def test_the_wrong_kind_of_folder_gets_a_hint(tiny_folder):
         custom(tiny_folder, timm="./absent")
 
 
-def test_locking_checks_small_files_against_the_hubs_listing(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "ENDPOINT", server.url)
-    monkeypatch.setenv("HF_TOKEN", "made-up")
+def test_locking_checks_small_files_against_the_hubs_listing(server, hub, tmp_path):
     with pytest.raises(SetupError, match="Cannot look up some/model"):
         custom(tmp_path, timm="some/model")
     commit, stated = "a" * 40, hashlib.sha1(b"blob 2\0{}").hexdigest()

@@ -1,5 +1,9 @@
 import io
+import os
+import subprocess
+import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -46,11 +50,11 @@ def test_a_file_is_downloaded_once(recipe, server, cache):
     ("reply", "arrived"),
     [
         (DATA[::-1], DATA[::-1]),
-        (CUT_OFF, DATA[:1000]),
+        (DATA[:1000], DATA[:1000]),
         ((PAGE, {"Content-Type": "text/html"}), PAGE),
         (b"", b""),
     ],
-    ids=["other bytes", "cut off", "error page", "empty"],
+    ids=["other bytes", "short", "error page", "empty"],
 )
 def test_wrong_bytes_are_named_and_not_kept(recipe, server, cache, reply, arrived):
     server.replies["/weights.bin"] = [reply]
@@ -91,12 +95,133 @@ def test_a_mirror_is_taken_only_when_the_hash_agrees(recipe, server, cache, monk
     assert kept(cache) == {PIN.sha256: DATA}
 
 
-def test_the_hub_token_goes_to_the_hub_alone(recipe, server, monkeypatch):
-    monkeypatch.setenv("HF_TOKEN", "made-up")
-    monkeypatch.setattr(constants, "ENDPOINT", server.url)
-    on_hub = served(recipe, server, PAGE, "other.bin", source="https://huggingface.co/other.bin")
-    fetch([recipe, on_hub], Path())
-    assert [headers["Authorization"] for _, headers in server.requests] == [None, "Bearer made-up"]
+def test_a_connection_that_always_breaks_leaves_nothing(recipe, server, cache):
+    server.replies["/weights.bin"] = [CUT_OFF]
+    with pytest.raises(SetupError, match=r"Cannot download .*weights\.bin"):
+        fetch([recipe], Path())
+    assert kept(cache) == {}
+
+
+def test_a_file_of_another_size_than_its_pin_is_refused(recipe, server, cache):
+    with pytest.raises(PinError, match="7 bytes"):
+        fetch([served(recipe, server, DATA, size=7)], Path())
+    assert kept(cache) == {}
+
+
+def on_hub(recipe, hub, replies, repository="some/model", **headers):
+    path = f"/{repository}/resolve/{'a' * 40}/in%20folder/weights.bin"
+    hub.replies[path] = replies
+    hub.heads[path] = {"ETag": PIN.sha256, "X-Repo-Commit": "a" * 40, "Content-Length": len(DATA)} | headers
+    return served(recipe, hub, DATA, source=f"https://huggingface.co{path}?download=true")
+
+
+@pytest.mark.parametrize("repository", ["some/model", "model", "datasets/some/vectors"])
+def test_a_file_on_the_hub_is_retried_until_its_bytes_agree(recipe, hub, cache, repository):
+    fetch([on_hub(recipe, hub, [503, DATA[::-1], DATA], repository)], Path())
+    assert kept(cache) == {PIN.sha256: DATA}
+
+
+def test_the_hubs_word_is_not_taken_for_the_bytes(recipe, hub, cache):
+    with pytest.raises(PinError, match=f"expected SHA-256 {PIN.sha256}"):
+        fetch([on_hub(recipe, hub, [DATA[::-1]])], Path())
+    assert kept(cache) == {}
+
+
+def test_a_refusal_by_the_hub_is_told_and_not_retried(recipe, hub):
+    gated = on_hub(recipe, hub, [403])
+    hub.heads.clear()
+    with pytest.raises(SetupError, match=r"(?s)weights\.bin.*403"):
+        fetch([gated], Path())
+    assert len(hub.requests) == 1
+
+
+def test_the_hubs_offline_switch_is_obeyed_at_once(recipe, hub, monkeypatch, capsys):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(SetupError, match="HF_HUB_OFFLINE"):
+        fetch([on_hub(recipe, hub, [DATA])], Path())
+    assert hub.requests == [] and "trying again" not in capsys.readouterr().err
+
+
+def test_a_source_cannot_choose_where_its_file_is_written(recipe, hub, cache):
+    path = f"/some/model/resolve/{'a' * 40}/%2E%2E/%2E%2E/escaped"
+    hub.replies[path] = hub.replies["/some/model/escaped"] = [
+        (DATA, {"ETag": "a", "X-Repo-Commit": "a" * 40})
+    ]
+    with pytest.raises(SetupError, match="Invalid filename"):
+        fetch([served(recipe, hub, DATA, source=f"https://huggingface.co{path}")], Path())
+    assert not [*cache.rglob("escaped")]
+
+
+def test_the_hub_token_goes_to_the_hub_alone(recipe, hub, monkeypatch):
+    elsewhere = hub.url.replace("127.0.0.1", "localhost")
+    monkeypatch.setenv("CAPSULE_MIRRORS", f"{hub.url}/mirror")
+    redirected = on_hub(recipe, hub, [404], Location=f"{elsewhere}/weights.bin")
+    fetch([redirected, served(recipe, hub, PAGE, "other.bin")], Path())
+    tokens = {path: headers["Authorization"] for path, headers in hub.requests}
+    assert {"/weights.bin", "/other.bin", "/mirror/other.bin"} < tokens.keys()
+    assert {path: token for path, token in tokens.items() if token} == dict.fromkeys(
+        hub.heads, "Bearer made-up"
+    )
+
+
+def test_a_killed_fetch_keeps_its_whole_files_and_no_half(recipe, server, cache):
+    first = served(recipe, server, PAGE, "first.bin")
+    both = recipe.model_copy(update={"files": first.files + recipe.files})
+    server.replies["/weights.bin"] = [(CUT_OFF[0], CUT_OFF[1] | {"Stall": 1}), DATA]
+    script = f"""
+from pathlib import Path
+from capsule.encoders.fetch import fetch
+from capsule.encoders.recipe import WordVectorRecipe
+fetch([WordVectorRecipe.model_validate_json({both.model_dump_json()!r})], Path())
+"""
+    with subprocess.Popen([sys.executable, "-c", script]) as process:
+        stalled = server.stalled.wait(60)
+        process.kill()
+    assert stalled and not cached_path(PIN.sha256).exists()
+    fetch([both], Path())
+    assert cached_path(PIN.sha256).read_bytes() == DATA
+    assert [path for path, _ in server.requests] == ["/first.bin", "/weights.bin", "/weights.bin"]
+
+
+def test_an_old_download_is_removed_only_if_nothing_still_writes_to_it(recipe, cache):
+    abandoned, slow = cache / "files/.partial-abandoned", cache / "files/.partial-slow"
+    for folder in (abandoned, slow):
+        folder.mkdir(parents=True)
+        (folder / "download").touch()
+    for path in (abandoned / "download", abandoned, slow):
+        os.utime(path, (0, 0))
+    fetch([recipe], Path())
+    assert slow.exists() and not abandoned.exists()
+
+
+def test_fetches_at_once_do_not_disturb_each_other(recipe, cache):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: fetch([recipe], Path()), range(8)))
+    assert kept(cache) == {PIN.sha256: DATA}
+
+
+@pytest.mark.parametrize("origin", ["web", "hub", "copy"])
+def test_a_container_under_another_uid_can_read_what_was_fetched(recipe, hub, tmp_path, origin):
+    (tmp_path / "weights.bin").write_bytes(DATA)
+    recipe = on_hub(recipe, hub, [DATA]) if origin == "hub" else recipe
+    fetch([recipe], Path(), [tmp_path] if origin == "copy" else [])
+    assert cached_path(PIN.sha256).stat().st_mode == (tmp_path / "weights.bin").stat().st_mode
+
+
+def test_a_filled_cache_is_used_with_no_network_and_no_write(recipe, server, cache):
+    (cache / "files").mkdir(parents=True)
+    (cache / "files" / PIN.sha256).write_bytes(DATA)
+    os.utime(cache / "files", (0, 0))
+    fetch([recipe], Path())
+    with checked_folder(recipe) as folder:
+        assert (folder / "weights.bin").read_bytes() == DATA
+    assert server.requests == [] and (cache / "files").stat().st_mtime == 0
+
+
+def test_a_cache_that_cannot_be_written_is_named(recipe, cache):
+    cache.touch()
+    with pytest.raises(SetupError, match=r"Cannot write to .*CAPSULE_CACHE"):
+        fetch([recipe], Path())
 
 
 @pytest.mark.parametrize(("stored", "given"), [("renamed", "renamed"), ("old/deep/weights.bin", "old")])
