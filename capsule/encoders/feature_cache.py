@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from capsule.device import Device
 from capsule.encoders.batches import Batch, content
@@ -31,7 +33,9 @@ LIBRARIES_OF_LOADER = {
     "word-vectors": ("gensim", "regex"),
     "elmo": ("torch", "h5py", "regex"),
 }
-CHECKSUM_BYTES = 32
+SUFFIX = ".safetensors"
+# What a damaged file raises: TypeError is for a type that NumPy lacks, or a header without metadata.
+DAMAGE = (SafetensorError, KeyError, TypeError, ValueError)
 
 
 class Feature(NamedTuple):
@@ -62,7 +66,7 @@ def cached_contents(recipe: Recipe, batches: Sequence[Batch]) -> list[set[str]]:
     contents = {batch.key: set(map(content, batch.members)) for batch in batches}
     wanted: set[str] = set().union(*contents.values())
     return [
-        (wanted & _index(folder).keys()).union(*(contents.get(path.name, ()) for path in folder.iterdir()))
+        (wanted & _index(folder).keys()).union(*(contents.get(path.stem, ()) for path in folder.iterdir()))
         for folder in cache_folder().glob(f"features/{_method_key(recipe)}-*/")
     ]
 
@@ -70,18 +74,24 @@ def cached_contents(recipe: Recipe, batches: Sequence[Batch]) -> list[set[str]]:
 def _index(folder: Path) -> dict[str, str]:
     """By content, a batch that holds each member that went alone. `_read` checks it before any use."""
     index: dict[str, str] = {}
-    for path in sorted(folder.glob("[!.]*")):
-        with suppress(OSError, UnicodeError), path.open("rb") as file:
-            file.seek(CHECKSUM_BYTES)
-            index |= dict.fromkeys(file.readline().decode().split(), path.name)
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        with suppress(OSError, *DAMAGE), safe_open(path, "numpy") as file:
+            index |= dict.fromkeys(file.metadata()["members"].split(), path.stem)
     return index
 
 
-class FeatureCache:
-    """One file for each batch: a checksum, a line of the members that went alone, a line of JSON with the
-    notes and problems, and float32s.
+def _checksum(path: Path, vectors: np.ndarray, metadata: dict[str, str]) -> str:
+    """safetensors has none. This covers the file's place too, so that one batch cannot pass for another."""
+    numbers = hashlib.sha256(vectors.data).hexdigest()
+    return key_of(path.parts[-2:], vectors.dtype.str, vectors.shape, numbers, metadata)
 
-    A file appears by a rename, so two runs at once need no lock.
+
+class FeatureCache:
+    """One safetensors file for each batch. It appears by a rename, so two runs at once need no lock.
+
+    The tensor `vectors` has a row for each member that has a feature. The metadata holds `members` (their
+    contents, if they went alone), `remarks` (for each, whether it has a row, and its note or problem) and
+    `checksum`.
     """
 
     def __init__(self, recipe: Recipe, device: Device, batch_size: int | None = None) -> None:
@@ -107,42 +117,45 @@ class FeatureCache:
     def _holders(self) -> dict[str, str]:
         return _index(self.folder) if self.alone else {}
 
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}{SUFFIX}"
+
     def _read(self, key: str) -> tuple[list[str], list[Feature | str]] | None:
-        path = self.folder / key
+        path = self._path(key)
         try:
-            data = path.read_bytes()
+            # safetensors calls any file that it cannot open missing, so Python opens it first.
+            with path.open("rb"), safe_open(path, "numpy") as file:
+                vectors, metadata = file.get_tensor("vectors"), dict(file.metadata())
+            if metadata.pop("checksum") != _checksum(path, vectors, metadata):
+                raise ValueError("the checksum differs")
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             raise SetupError(
-                f"Cannot read the cached features {path}: {error.strerror}. "
+                f"Cannot read the cached features {path}: {error.strerror or error}. "
                 "Check its permissions, or delete it."
             ) from error
-        checksum, body = data[:CHECKSUM_BYTES], data[CHECKSUM_BYTES:]
-        if checksum != self._checksum(key, body):
+        except DAMAGE:
             say(f"The cached batch {path} is damaged, so it is being computed again.")
             with suppress(OSError):
                 path.unlink()
             return None
-        members, header, numbers = body.split(b"\n", 2)
-        width, remarks = json.loads(header)
-        vectors = iter(np.frombuffer(numbers, dtype="<f4").reshape(-1, width))
-        outcomes = [Feature(next(vectors), text) if has_vector else text for has_vector, text in remarks]
-        return members.decode().split(), outcomes
+        rows, remarks = iter(vectors), json.loads(metadata["remarks"])
+        outcomes = [Feature(next(rows), text) if has_row else text for has_row, text in remarks]
+        return metadata["members"].split(), outcomes
 
     def put(self, batch: Batch, outcomes: Sequence[Feature | str]) -> None:
-        vectors = np.array([found.vector for found in outcomes if isinstance(found, Feature)], "<f4")
+        path = self._path(batch.key)
+        vectors = np.array([found.vector for found in outcomes if isinstance(found, Feature)], np.float32)
         remarks = [(False, found) if isinstance(found, str) else (True, found.note) for found in outcomes]
         members = " ".join(map(content, batch.members)) if self.alone else ""
-        body = f"{members}\n{json.dumps([vectors.shape[-1] or 1, remarks])}\n".encode() + vectors.tobytes()
+        metadata = {"members": members, "remarks": json.dumps(remarks)}
+        data = save({"vectors": vectors}, metadata | {"checksum": _checksum(path, vectors, metadata)})
         with staging("features") as staged:
-            (staged / batch.key).write_bytes(self._checksum(batch.key, body) + body)
+            # Not `save_file`, whose files only their owner can read.
+            (staged / path.name).write_bytes(data)
             self.folder.mkdir(exist_ok=True)
-            (staged / batch.key).replace(self.folder / batch.key)
+            (staged / path.name).replace(path)
 
     def __contains__(self, key: str) -> bool:
-        return (self.folder / key).is_file()
-
-    def _checksum(self, key: str, body: bytes) -> bytes:
-        """It covers the file's place too, so that one batch cannot pass for another."""
-        return hashlib.sha256(f"{self.folder.name}/{key}".encode() + body).digest()
+        return self._path(key).is_file()

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.numpy import load_file
 
 from capsule.encoders import decode, feature_cache, image_models
 from capsule.encoders.ahead import ahead
@@ -208,6 +209,27 @@ def test_damaged_or_swapped_features_are_computed_again(tiny, photos, cache, bat
     assert np.array_equal([features(tiny, [path]) for path in photos[:4]], expected)
     assert len(batches) == 4 + 3
     assert capsys.readouterr().err.count("is damaged") == 3
+
+
+def test_no_change_to_a_byte_of_a_cached_batch_is_believed(tiny, photos, cache):
+    store, batch = feature_cache.FeatureCache(tiny, "cpu"), Batch.of([*map(picture, photos[:2])])
+    store.put(batch, [feature_cache.Feature(np.ones(3, np.float32), "note"), "problem"])
+    (path,) = cache.glob("features/*/*")
+    data = path.read_bytes()
+    assert load_file(path)["vectors"].tolist() == [[1, 1, 1]]
+    flipped = [data[:n] + bytes([byte ^ 1]) + data[n + 1 :] for n, byte in enumerate(data)]
+    for damaged in [*flipped, *(data[:n] for n in range(len(data))), data.replace(b"F32", b"I32")]:
+        path.write_bytes(damaged)
+        assert max(map(len, cached_contents(tiny, [batch]))) <= 2
+        assert feature_cache.FeatureCache(tiny, "cpu").get(batch) == [None, None]
+
+
+def test_another_user_can_read_cached_features(tiny, photos, cache, tmp_path):
+    features(tiny, photos[:1])
+    (tmp_path / "plain").touch()
+    assert [path.stat().st_mode for path in cache.glob("features/*/*")] == [
+        (tmp_path / "plain").stat().st_mode
+    ]
 
 
 def test_a_reader_never_sees_half_of_what_two_writers_write(tiny, capsys):
