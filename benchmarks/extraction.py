@@ -26,19 +26,19 @@ import transformers
 from PIL import Image
 
 from capsule import device as devices
+from capsule.encoders.batches import MICRO_BATCH_SIZE
 from capsule.encoders.cache import cache_folder, checked_folder
 from capsule.encoders.catalog import resolve
 from capsule.encoders.extract import check_items, extract
 from capsule.encoders.fetch import fetch
 from capsule.encoders.picture import Picture
-from capsule.encoders.picture_features import GPU_BATCH_SIZE
 from capsule.encoders.recipe import Recipe
 from capsule.encoders.runtime import use_full_precision
 from capsule.pins import Pin, PinnedFile
 from capsule.terminal import console
 
 SMALL_COUNT, LARGE_COUNT, LARGE_SIZE = 256, 24, (4032, 3024)
-BATCH_SIZE = {"cpu": 8, "cuda": GPU_BATCH_SIZE}  # The baselines' own.
+BATCH_SIZE = {"cpu": 8, "cuda": MICRO_BATCH_SIZE["image", "cuda"]}  # The baselines' own.
 
 
 def ours(recipe: Recipe, paths: list[Path], device: devices.Device) -> Callable[[], None]:

@@ -2,6 +2,7 @@
 
 On some processors a vector's last bits depend on the rest of its batch. So the batches follow from the set of
 inputs alone, and are cached whole: neither resuming, nor sharding, nor another study's cache can alter them.
+A micro-batch is the part of a batch that goes through a model at once.
 """
 
 import hashlib
@@ -10,13 +11,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple, Self
 
+from capsule.device import Device
 from capsule.encoders.picture import Picture
+from capsule.encoders.recipe import Modality
 from capsule.storage import key_of
 
 Member = Picture | str
 Items = Mapping[str, Sequence[Picture] | Sequence[str]]
 
 USUAL_PICTURES, USUAL_TEXTS = 64, 1024
+MICRO_BATCH_SIZE: dict[tuple[Modality, Device], int] = {
+    ("image", "cpu"): 1,
+    ("image", "cuda"): 64,
+    ("text", "cpu"): 64,
+    ("text", "cuda"): 256,
+}
 
 
 class Batch(NamedTuple):

@@ -61,7 +61,7 @@ def extract(
     items: Items,
     device: Device,
     *,
-    batch_size: int | None = None,
+    micro_batch_size: int | None = None,
     workers: Workers | None = None,
 ) -> dict[str, np.ndarray]:
     """For each recipe, float32 unit rows in the items' order.
@@ -71,7 +71,7 @@ def extract(
     _require_one_modality(recipes, items)
     if not items or not all(items.values()):
         raise InputError("There must be at least one item, and each needs a picture or a text.")
-    batches, extraction = batches_of(items), Extraction(recipes, device, batch_size, HASHED_VIDEOS)
+    batches, extraction = batches_of(items), Extraction(recipes, device, micro_batch_size, HASHED_VIDEOS)
     with needs_extra():
         caches = extraction.caches()
     lacking = _lacking(recipes, caches, batches)

@@ -6,7 +6,7 @@ import platform
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -16,14 +16,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from capsule.device import Device
-from capsule.encoders.batches import Batch, content
+from capsule.encoders.batches import MICRO_BATCH_SIZE, Batch, content
 from capsule.encoders.cache import cache_folder, staging
-from capsule.encoders.recipe import Recipe
+from capsule.encoders.recipe import Modality, Recipe
 from capsule.errors import SetupError
 from capsule.parallel import allowed_threads
 from capsule.storage import key_of
 from capsule.terminal import say
 
+# Raise it with any change to our own code that alters a vector, a note or a problem. Until then,
+# tests/encoders/test_cache_key.py fails.
+COMPUTATION_VERSION: dict[Modality, int] = {"image": 1, "text": 1}
 PICTURE_LIBRARIES = ("torch", "pillow", "pillow-heif", "av")
 LIBRARIES_OF_LOADER = {
     "timm": ("timm", *PICTURE_LIBRARIES),
@@ -45,20 +48,15 @@ class Feature(NamedTuple):
     note: str = ""
 
 
-@cache
-def code_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("[!.]*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+def _recipe_key(recipe: Recipe) -> str:
+    """Of the files, only their names and bytes count: a model may move."""
+    settings = recipe.model_dump(mode="json") | {"files": {file.name: file.sha256 for file in recipe.files}}
+    return key_of(settings, COMPUTATION_VERSION[recipe.modality])[:32]
 
 
-def _method_key(recipe: Recipe) -> str:
-    method = recipe.model_dump(mode="json") | {"files": {file.name: file.sha256 for file in recipe.files}}
-    return key_of(method, code_digest())[:32]
-
-
-def goes_alone(recipe: Recipe, device: Device, batch_size: int | None) -> bool:
-    """A CPU takes each picture alone, on one thread. So its vector is the same in any batch of any run."""
-    return recipe.modality == "image" and device == "cpu" and batch_size is None
+def is_batch_independent(recipe: Recipe, device: Device, micro_batch_size: int) -> bool:
+    """A CPU takes each picture singly, on one thread. So its vector is the same in any batch of any run."""
+    return recipe.modality == "image" and device == "cpu" and micro_batch_size == 1
 
 
 def cached_contents(recipe: Recipe, batches: Sequence[Batch]) -> list[set[str]]:
@@ -67,12 +65,12 @@ def cached_contents(recipe: Recipe, batches: Sequence[Batch]) -> list[set[str]]:
     wanted: set[str] = set().union(*contents.values())
     return [
         (wanted & _index(folder).keys()).union(*(contents.get(path.stem, ()) for path in folder.iterdir()))
-        for folder in cache_folder().glob(f"features/{_method_key(recipe)}-*/")
+        for folder in cache_folder().glob(f"features/{_recipe_key(recipe)}-*/")
     ]
 
 
 def _index(folder: Path) -> dict[str, str]:
-    """By content, a batch that holds each member that went alone. `_read` checks it before any use."""
+    """By content, a batch that holds each batch-independent feature. `_read` checks it before any use."""
     index: dict[str, str] = {}
     for path in sorted(folder.glob(f"*{SUFFIX}")):
         with suppress(OSError, *DAMAGE), safe_open(path, "numpy") as file:
@@ -90,16 +88,17 @@ class FeatureCache:
     """One safetensors file for each batch. It appears by a rename, so two runs at once need no lock.
 
     The tensor `vectors` has a row for each member that has a feature. The metadata holds `members` (their
-    contents, if they went alone), `remarks` (for each, whether it has a row, and its note or problem) and
+    contents, if batch-independent), `remarks` (for each, whether it has a row, and its note or problem) and
     `checksum`.
     """
 
-    def __init__(self, recipe: Recipe, device: Device, batch_size: int | None = None) -> None:
+    def __init__(self, recipe: Recipe, device: Device, micro_batch_size: int | None = None) -> None:
         versions = {name: version(name) for name in ("numpy", *LIBRARIES_OF_LOADER[recipe.loader])}
-        self.alone = goes_alone(recipe, device, batch_size)
-        threads = allowed_threads() if device == "cpu" and not self.alone else None
-        setup = key_of(versions, device, threads, batch_size, platform.machine())[:32]
-        self.folder = cache_folder() / "features" / f"{_method_key(recipe)}-{setup}"
+        size = micro_batch_size or MICRO_BATCH_SIZE[recipe.modality, device]
+        self.batch_independent = is_batch_independent(recipe, device, size)
+        threads = allowed_threads() if device == "cpu" and not self.batch_independent else None
+        environment = key_of(versions, device, threads, size, platform.machine())[:32]
+        self.folder = cache_folder() / "features" / f"{_recipe_key(recipe)}-{environment}"
 
     def get(self, batch: Batch) -> Sequence[Feature | str | None]:
         """For each member its feature, why it can have none, or None if it has yet to be encoded."""
@@ -115,7 +114,7 @@ class FeatureCache:
 
     @cached_property
     def _holders(self) -> dict[str, str]:
-        return _index(self.folder) if self.alone else {}
+        return _index(self.folder) if self.batch_independent else {}
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}{SUFFIX}"
@@ -148,7 +147,7 @@ class FeatureCache:
         path = self._path(batch.key)
         vectors = np.array([found.vector for found in outcomes if isinstance(found, Feature)], np.float32)
         remarks = [(False, found) if isinstance(found, str) else (True, found.note) for found in outcomes]
-        members = " ".join(map(content, batch.members)) if self.alone else ""
+        members = " ".join(map(content, batch.members)) if self.batch_independent else ""
         metadata = {"members": members, "remarks": json.dumps(remarks)}
         data = save({"vectors": vectors}, metadata | {"checksum": _checksum(path, vectors, metadata)})
         with staging("features") as staged:

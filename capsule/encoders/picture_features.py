@@ -11,9 +11,9 @@ import numpy as np
 
 from capsule.device import Device
 from capsule.encoders.ahead import THREADS, ahead
-from capsule.encoders.batches import Batch
+from capsule.encoders.batches import MICRO_BATCH_SIZE, Batch
 from capsule.encoders.decode import Decoded, decode_each, reader, square
-from capsule.encoders.feature_cache import Feature, goes_alone
+from capsule.encoders.feature_cache import Feature, is_batch_independent
 from capsule.encoders.picture import Picture
 from capsule.encoders.recipe import ImageRecipe, Preprocessing
 from capsule.errors import InputError, PinError
@@ -21,7 +21,6 @@ from capsule.parallel import allowed_threads
 from capsule.pins import PinnedFile
 from capsule.terminal import progress
 
-GPU_BATCH_SIZE = 64
 MOST_KEPT_BYTES = 200_000_000
 
 Squares = tuple[dict[Preprocessing, np.ndarray], str]
@@ -79,14 +78,15 @@ def compute(
     recipes: Mapping[str, ImageRecipe],
     wanted: list[tuple[Batch, list[str]]],
     device: Device,
-    batch_size: int | None,
+    micro_batch_size: int | None,
 ) -> Iterator[tuple[str, Batch, list[Feature | str]]]:
     """`wanted` names, for each batch, the encoders that have yet to see it."""
     from capsule.encoders import image_models
     from capsule.encoders.runtime import Batched
 
-    alone = all(goes_alone(recipe, device, batch_size) for recipe in recipes.values())
-    size, lanes, threads = (1, allowed_threads(), 1) if alone else (batch_size or GPU_BATCH_SIZE, 1, None)
+    size = micro_batch_size or MICRO_BATCH_SIZE["image", device]
+    independent = all(is_batch_independent(recipe, device, size) for recipe in recipes.values())
+    passes_at_once, threads = (allowed_threads(), 1) if independent else (1, None)
     models = {name: Batched(image_models.load(name, r, device), size, threads) for name, r in recipes.items()}
 
     def encode(names: list[str], part: list[Squares]) -> dict[str, list[Feature | str]]:
@@ -100,7 +100,7 @@ def compute(
         for batch, names in wanted:
             count = len(batch.members)
             parts = (list(islice(stream, min(size, count - start))) for start in range(0, count, size))
-            found = list(ahead(partial(encode, names), parts, 2 * lanes, lanes))
+            found = list(ahead(partial(encode, names), parts, 2 * passes_at_once, passes_at_once))
             yield from ((name, batch, [one for part in found for one in part[name]]) for name in names)
 
 

@@ -21,11 +21,11 @@ Wanted = list[tuple[Batch, list[str]]]
 class Extraction(NamedTuple):
     recipes: Mapping[str, Recipe]
     device: Device
-    batch_size: int | None
+    micro_batch_size: int | None
     hashed_videos: set[HashedVideo]
 
     def caches(self) -> dict[str, FeatureCache]:
-        return {name: FeatureCache(r, self.device, self.batch_size) for name, r in self.recipes.items()}
+        return {name: FeatureCache(r, self.device, self.micro_batch_size) for name, r in self.recipes.items()}
 
     def fill(self, shard: Wanted) -> None:
         HASHED_VIDEOS.update(self.hashed_videos)
@@ -48,10 +48,10 @@ class Extraction(NamedTuple):
         if any(recipe.modality == "image" for recipe in recipes.values()):
             from capsule.encoders import picture_features
 
-            yield from picture_features.compute(recipes, wanted, self.device, self.batch_size)
+            yield from picture_features.compute(recipes, wanted, self.device, self.micro_batch_size)
             return
         for name, recipe in recipes.items():
-            encode = text_features.load(name, recipe, self.device, self.batch_size)
+            encode = text_features.load(name, recipe, self.device, self.micro_batch_size)
             for batch in (batch for batch, names in wanted if name in names):
                 texts = list(map(str, batch.members))
                 problems = {t: problem for t in texts if (problem := text_features.problem_with(t, [recipe]))}

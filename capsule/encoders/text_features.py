@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from capsule.device import Device
+from capsule.encoders.batches import MICRO_BATCH_SIZE
 from capsule.encoders.feature_cache import Feature
 from capsule.encoders.loading import loading
 from capsule.encoders.recipe import ElmoRecipe, SentenceRecipe, TextRecipe, WordVectorRecipe
 from capsule.encoders.words import split
-
-BATCH_SIZE = {"cpu": 64, "cuda": 256}
 
 # Each text with its feature, or with the reason why it can have none.
 Outcomes = Iterator[tuple[str, Feature | str]]
@@ -30,12 +29,12 @@ def problem_with(text: str, recipes: Collection[TextRecipe]) -> str | None:
     return None
 
 
-def load(name: str, recipe: TextRecipe, device: Device, batch_size: int | None) -> Encoder:
+def load(name: str, recipe: TextRecipe, device: Device, micro_batch_size: int | None) -> Encoder:
     if isinstance(recipe, WordVectorRecipe):
         from capsule.encoders import word_vectors
 
         return word_vectors.load(name, recipe)
-    size = batch_size or BATCH_SIZE[device]
+    size = micro_batch_size or MICRO_BATCH_SIZE["text", device]
     with loading(name, recipe) as folder:
         if isinstance(recipe, ElmoRecipe):
             from capsule.encoders.elmo import Elmo

@@ -1,4 +1,3 @@
-import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,7 +11,7 @@ from capsule.encoders.catalog import resolve
 from capsule.encoders.fetch import fetch
 from capsule.errors import SetupError
 from tests.conftest import skip_unless_in_ci
-from tests.encoders.support import custom
+from tests.encoders.support import custom, save_tiny_timm
 
 USERS_CACHE = cache_folder()
 
@@ -111,22 +110,7 @@ def camera(shared_data):
 
 @pytest.fixture
 def tiny_folder(tmp_path):
-    """A very small ViT with random weights, saved as timm publishes a model."""
-    import timm
-    import torch
-    from safetensors.torch import save_file
-
-    arguments = {"img_size": 32, "patch_size": 8, "embed_dim": 24, "depth": 1, "num_heads": 2}
-    torch.manual_seed(0)
-    model = timm.create_model("vit_tiny_patch16_224", num_classes=0, **arguments)
-    rule = {"input_size": [3, 32, 32], "crop_pct": 0.875, "interpolation": "bicubic", "num_classes": 0}
-    rule |= {"mean": [0.5] * 3, "std": [0.25] * 3}
-    config = {"architecture": "vit_tiny_patch16_224", "num_classes": 0, "model_args": arguments}
-    folder = tmp_path / "tiny"
-    folder.mkdir()
-    (folder / "config.json").write_text(json.dumps(config | {"pretrained_cfg": rule}))
-    save_file(model.state_dict(), folder / "model.safetensors")
-    return folder
+    return save_tiny_timm(tmp_path / "tiny")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Small builders that the encoders' tests share."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,26 @@ from capsule.encoders.picture import Picture
 from capsule.encoders.recipe import CustomEncoder, ElmoRecipe, ModelFile
 from capsule.encoders.repository import pin_file
 from capsule.pins import Pin, PinnedFile
+
+SMALL = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+TINY_VIT = {"img_size": 32, "patch_size": 8, "embed_dim": 24, "depth": 1, "num_heads": 2}
+
+
+def save_tiny_timm(folder, num_classes=0):
+    """A very small ViT with random weights, saved as timm publishes a model."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    model = timm.create_model("vit_tiny_patch16_224", num_classes=num_classes, **TINY_VIT)
+    rule = {"input_size": [3, 32, 32], "crop_pct": 0.875, "interpolation": "bicubic"}
+    rule |= {"mean": [0.5] * 3, "std": [0.25] * 3, "num_classes": num_classes}
+    config = {"architecture": "vit_tiny_patch16_224", "num_classes": num_classes, "model_args": TINY_VIT}
+    folder.mkdir(exist_ok=True)
+    (folder / "config.json").write_text(json.dumps(config | {"pretrained_cfg": rule}))
+    save_file(model.state_dict(), folder / "model.safetensors")
+    return folder
 
 
 def picture(path, seconds=None):

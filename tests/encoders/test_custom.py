@@ -18,9 +18,8 @@ from sentence_transformers.sentence_transformer import modules
 from capsule.encoders.cache import checked_folder
 from capsule.encoders.fetch import fetch
 from capsule.errors import InputError, PinError, SetupError
-from tests.encoders.support import custom, features, unit
+from tests.encoders.support import SMALL, custom, features, unit
 
-SMALL = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 VIT = SMALL | {"image_size": 32, "patch_size": 8}
 SWIN = {"image_size": 32, "embed_dim": 8, "depths": [1], "num_heads": [2], "window_size": 4}
 CONVOLUTIONS = {"hidden_sizes": [8] * 4, "depths": [1] * 4}

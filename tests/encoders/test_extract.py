@@ -127,8 +127,8 @@ def test_a_damaged_batch_lends_no_vector(tiny, photos, cache, batches):
 def test_where_pictures_go_together_only_the_batch_that_one_joins_is_computed(
     tiny, photos, batches, small_batches
 ):
-    features(tiny, photos[:40], batch_size=8)
-    features(tiny, photos[:41], batch_size=8)
+    features(tiny, photos[:40], micro_batch_size=8)
+    features(tiny, photos[:41], micro_batch_size=8)
     assert 41 < sum(batches) <= 56
 
 
@@ -151,10 +151,10 @@ def test_resuming_sharding_and_other_studies_change_no_vector(
         batches.clear()
 
     def vectors(paths=photos[:30], **options):
-        return features(tiny, paths, batch_size=size, **options)
+        return features(tiny, paths, micro_batch_size=size, **options)
 
     plain = vectors()
-    assert not np.array_equal(features(tiny, photos[:30], batch_size=3), plain)
+    assert not np.array_equal(features(tiny, photos[:30], micro_batch_size=3), plain)
     afresh()
     assert np.array_equal(vectors(workers=InTurn()), plain)
     afresh()
@@ -186,18 +186,6 @@ def test_only_long_abandoned_partial_files_are_removed(tiny, photos, cache):
     os.utime(old, (0, 0))
     features(tiny, photos[:1])
     assert new.exists() and not old.exists()
-
-
-@pytest.mark.parametrize("name", ["version", "code_digest"])
-def test_a_new_library_or_new_code_computes_again(tiny, photos, batches, monkeypatch, name):
-    features(tiny, photos[:1])
-    monkeypatch.setattr(feature_cache, name, lambda *_: "another")
-    features(tiny, photos[:1])
-    assert batches == [1, 1]
-
-
-def test_devices_do_not_share_features(tiny):
-    assert feature_cache.FeatureCache(tiny, "cpu").folder != feature_cache.FeatureCache(tiny, "cuda").folder
 
 
 def test_damaged_or_swapped_features_are_computed_again(tiny, photos, cache, batches, capsys):

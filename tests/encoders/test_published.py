@@ -80,7 +80,7 @@ def test_pictures_agree_across_batch_sizes_and_with_features_computed_elsewhere(
     recipe, folder = published("dinov2-small"), photos[0].parent.parent
     together = features(recipe, photos[:4])
     shutil.rmtree(cache / "features")
-    assert np.abs(features(recipe, photos[:4], batch_size=1) - together).max() < TOLERANCE
+    assert np.abs(features(recipe, photos[:4], micro_batch_size=1) - together).max() < TOLERANCE
     names = (folder / "names.txt").read_text().split()
     stored = np.load(folder / "dinov2-small.npy")[[names.index(path.name) for path in photos[:4]]]
     assert distance(together, stored).max() < TOLERANCE
@@ -112,7 +112,7 @@ def test_a_sentence_model_follows_its_model_card_at_any_batch_size(published, ca
     assert np.abs(found - unit(torch.stack(alone))).max() < TOLERANCE
     assert np.abs(found - library.encode(TEXTS)).max() < TOLERANCE
     shutil.rmtree(cache / "features")
-    assert np.abs(features(recipe, TEXTS[::-1], batch_size=1)[::-1] - found).max() < TOLERANCE
+    assert np.abs(features(recipe, TEXTS[::-1], micro_batch_size=1)[::-1] - found).max() < TOLERANCE
 
 
 def test_what_a_sentence_model_cannot_read_is_told_by_item_on_every_run(published, capsys):
