@@ -16,8 +16,9 @@ from capsule.encoders.picture import Picture
 from capsule.encoders.recipe import Modality
 from capsule.storage import key_of
 
+# A picture or a text of an item.
 Member = Picture | str
-Items = Mapping[str, Sequence[Picture] | Sequence[str]]
+MembersByItem = Mapping[str, Sequence[Picture] | Sequence[str]]
 
 USUAL_PICTURES, USUAL_TEXTS = 64, 1024
 MICRO_BATCH_SIZE: dict[tuple[Modality, Device], int] = {
@@ -46,7 +47,7 @@ def video_of(member: Member) -> str:
     return "" if isinstance(member, str) or member.seconds is None else member.file.pin.sha256
 
 
-def batches_of(items: Items) -> list[Batch]:
+def batches_of(items: MembersByItem) -> list[Batch]:
     """Texts by length; stills; then each video's frames in time, in batches of their own."""
     distinct = {content(member): member for group in items.values() for member in group}
     texts = sorted((key for key, m in distinct.items() if isinstance(m, str)), key=lambda t: (len(t), t))

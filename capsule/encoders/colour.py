@@ -6,6 +6,8 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageCms
 
+from capsule.encoders.feature import join_notes
+
 WHITE = (255, 255, 255)
 PROFILE_SPACE_OF_MODE = {"RGB": "RGB ", "L": "GRAY", "CMYK": "CMYK"}
 # A 12-bit sensor's values in a 16-bit file would keep at most 16 of 256 greys.
@@ -27,7 +29,7 @@ def to_srgb(image: Image.Image) -> tuple[Image.Image, str]:
         if profile and (transform := _transform(profile, image.mode)):
             image = transform.apply(image)
     except (OSError, UnicodeError, ImageCms.PyCMSError):
-        note += f"{'; ' if note else ''}its colour profile is damaged, and was ignored"
+        note = join_notes(note, "its colour profile is damaged, and was ignored")
     if image.mode != "RGB":
         image = image.convert("RGB")
     if alpha is not None:

@@ -104,10 +104,12 @@ def _timm(entry: CustomEncoder, repository: Repository) -> Recipe:
     config = repository.settings("config.json")
     if "architecture" not in config:
         raise InputError(f"{repository.location} is not a timm model. Try the key `transformers`.")
-    rule = _preprocessing(entry, repository.location, lambda: published_preprocessing.of_timm(config))
+    preprocessing = _preprocessing(
+        entry, repository.location, lambda: published_preprocessing.of_timm(config)
+    )
     _require_weights(repository)
     return TimmRecipe(
-        loader="timm", files=repository.files, preprocessing=rule, pooling=entry.pooling or "pooled"
+        loader="timm", files=repository.files, preprocessing=preprocessing, pooling=entry.pooling or "pooled"
     )
 
 
@@ -121,7 +123,7 @@ def _transformers(entry: CustomEncoder, repository: Repository) -> Recipe:
             f"{repository.location} is a {model_type} model, for which no pooling is assumed. For an image "
             'model, give pooling = "cls", "mean", "pooled" or "projection" in its entry.'
         )
-    rule = _preprocessing(
+    preprocessing = _preprocessing(
         entry,
         repository.location,
         lambda: published_preprocessing.of_transformers(
@@ -131,7 +133,7 @@ def _transformers(entry: CustomEncoder, repository: Repository) -> Recipe:
     _require_weights(repository)
     if model_type != "vit_mae":
         return TransformersRecipe(
-            loader="transformers", files=repository.files, preprocessing=rule, pooling=pooling
+            loader="transformers", files=repository.files, preprocessing=preprocessing, pooling=pooling
         )
     weights = tuple(file for file in repository.files if not file.name.endswith(".json"))
     if len(weights) > 1:
@@ -149,7 +151,7 @@ def _transformers(entry: CustomEncoder, repository: Repository) -> Recipe:
             "mlp_ratio": config["intermediate_size"] / config["hidden_size"],
         },
         files=weights,
-        preprocessing=rule,
+        preprocessing=preprocessing,
         pooling=pooling,
     )
 

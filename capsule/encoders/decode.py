@@ -1,4 +1,4 @@
-"""From a file as a camera or editor wrote it to an upright sRGB picture, and on to a model's square."""
+"""From a file as a camera or editor wrote it to an upright sRGB picture, and on to a model's crop."""
 
 import io
 import struct
@@ -12,9 +12,10 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from capsule.encoders.ahead import THREADS, ahead
 from capsule.encoders.colour import to_srgb
+from capsule.encoders.feature import join_notes
 from capsule.encoders.picture import VIDEO_SUFFIXES, Picture
+from capsule.encoders.prefetch import THREADS, prefetch_map
 from capsule.encoders.recipe import Preprocessing
 from capsule.errors import CapsuleError, InputError
 from capsule.pins import PinnedFile
@@ -46,10 +47,10 @@ def reader(file: PinnedFile, *, draft: bool = False) -> Iterator[Callable[[float
     if file.path.suffix.lower() in VIDEO_SUFFIXES:
         from capsule.encoders.video import open_video
 
-        with _naming(file), open_video(file) as player:
+        with _reading(file), open_video(file) as player:
 
             def frame(seconds: float | None) -> Decoded:
-                with _naming(file):
+                with _reading(file):
                     return Decoded(player.frame_at(seconds))
 
             yield frame
@@ -69,17 +70,17 @@ def decode_each(
 
     def frames(file: PinnedFile, group: Iterable[Picture]) -> Iterator[Result]:
         with reader(file) as read:
-            yield from ahead(lambda frame: shrink(read(frame.seconds)), group, depth, threads=1)
+            yield from prefetch_map(lambda frame: shrink(read(frame.seconds)), group, depth, threads=1)
 
     for video, group in groupby(pictures, lambda picture: None if picture.seconds is None else picture.file):
         if video:
             yield from frames(video, group)
         else:
-            yield from ahead(lambda still: shrink(decode(still)), group, depth)
+            yield from prefetch_map(lambda still: shrink(decode(still)), group, depth)
 
 
 @contextmanager
-def _naming(file: PinnedFile) -> Iterator[None]:
+def _reading(file: PinnedFile) -> Iterator[None]:
     try:
         yield
     except (CapsuleError, ModuleNotFoundError):
@@ -91,7 +92,7 @@ def _naming(file: PinnedFile) -> Iterator[None]:
 
 
 def _still(file: PinnedFile, data: bytes, draft: bool, seconds: float | None) -> Decoded:
-    with _naming(file):
+    with _reading(file):
         if seconds is not None:
             raise ValueError(f"a time suits only a video: {', '.join(sorted(VIDEO_SUFFIXES))}")
         image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
@@ -115,8 +116,8 @@ def _still(file: PinnedFile, data: bytes, draft: bool, seconds: float | None) ->
 
             image = still_in_srgb(image, colours["transfer_characteristics"], colours["color_primaries"])
         rgb, note = to_srgb(image)
-    notes = [note, f"only the first of its {frames} frames was used" if frames > 1 else ""]
-    return Decoded(rgb, "; ".join(filter(None, notes)), is_draft)
+    first_only = f"only the first of its {frames} frames was used" if frames > 1 else ""
+    return Decoded(rgb, join_notes(note, first_only), is_draft)
 
 
 def _is_cut_short(heif: bytes) -> bool:
@@ -132,21 +133,22 @@ def _is_cut_short(heif: bytes) -> bool:
     return False
 
 
-def square(image: Image.Image, rule: Preprocessing) -> np.ndarray:
+def resize_and_crop(image: Image.Image, preprocessing: Preprocessing) -> np.ndarray:
     """The (crop, crop, 3) bytes that a model sees."""
     short = min(image.size)
     width, height = (
-        rule.size if rule.resize == "squash" else rule.size * side // short for side in image.size
+        preprocessing.size if preprocessing.resize == "squash" else preprocessing.size * side // short
+        for side in image.size
     )
-    rounding = round if rule.margin == "round" else int
-    left, top = rounding((width - rule.crop) / 2), rounding((height - rule.crop) / 2)
-    right, bottom = left + rule.crop, top + rule.crop
-    resampling = Image.Resampling[rule.interpolation.upper()]
+    rounding = round if preprocessing.margin == "round" else int
+    left, top = rounding((width - preprocessing.crop) / 2), rounding((height - preprocessing.crop) / 2)
+    right, bottom = left + preprocessing.crop, top + preprocessing.crop
+    resampling = Image.Resampling[preprocessing.interpolation.upper()]
     if max(width, height) > LONGEST_RESIZED_SIDE:
         # Enlarging all of a thin strip could take gigabytes.
         x, y = image.width / width, image.height / height
         box = (left * x, top * y, min(right * x, image.width), min(bottom * y, image.height))
-        return np.asarray(image.resize((rule.crop, rule.crop), resampling, box))
+        return np.asarray(image.resize((preprocessing.crop, preprocessing.crop), resampling, box))
     return np.asarray(image.resize((width, height), resampling).crop((left, top, right, bottom)))
 
 

@@ -13,7 +13,7 @@ import torch
 
 from capsule.device import Device
 
-# A token is its UTF-8 bytes; these five codes follow them.
+# A token is its UTF-8 bytes; these five character ids follow them.
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, PADDING = range(256, 261)
 
 
@@ -23,9 +23,9 @@ class Elmo:
         self.cnn, self.lstm, self.device = settings["char_cnn"], settings["lstm"], device
         self.weights: dict[str, torch.Tensor] = {}
         with h5py.File(weights, "r") as file:
-            file.visititems(self._keep)
+            file.visititems(self._load_dataset)
 
-    def _keep(self, name: str, node: h5py.Dataset | h5py.Group) -> None:
+    def _load_dataset(self, name: str, node: h5py.Dataset | h5py.Group) -> None:
         if isinstance(node, h5py.Dataset):
             self.weights[name] = torch.from_numpy(node[...]).to(self.device, torch.float32)
 
@@ -36,12 +36,12 @@ class Elmo:
 
     def top_layer(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
         """(sentences, words, 2 x projection), for sentences that all have the same number of words."""
-        codes = torch.tensor([self._codes(words) for words in sentences], device=self.device)
-        tokens = self._embed(codes.flatten(0, 1)).unflatten(0, codes.shape[:2])
-        forward, backward = self._read(tokens, 0), self._read(tokens.flip(1), 1).flip(1)
+        ids = torch.tensor([self._character_ids(words) for words in sentences], device=self.device)
+        tokens = self._embed(ids.flatten(0, 1)).unflatten(0, ids.shape[:2])
+        forward, backward = self._lstm_stack(tokens, 0), self._lstm_stack(tokens.flip(1), 1).flip(1)
         return torch.cat([forward, backward], dim=2)[:, 1:-1]
 
-    def _codes(self, words: Sequence[str]) -> list[list[int]]:
+    def _character_ids(self, words: Sequence[str]) -> list[list[int]]:
         tokens = [
             [SENTENCE_START],
             *(list(word.encode()[: self.longest_word]) for word in words),
@@ -51,10 +51,14 @@ class Elmo:
             [WORD_START, *token, WORD_END] + [PADDING] * (self.longest_word - len(token)) for token in tokens
         ]
 
-    def _embed(self, codes: torch.Tensor) -> torch.Tensor:
-        """(tokens, characters) to (tokens, projection)."""
+    def _embed(self, ids: torch.Tensor) -> torch.Tensor:
+        """(tokens, characters) to (tokens, projection).
+
+        h is the activation of each convolution's maximum over the characters. Each highway layer sets
+        h = g * relu(h W_t + b_t) + (1 - g) * h, with g = sigmoid(h W_c + b_c). The result is h W_p + b_p.
+        """
         weights = self.weights
-        characters = weights["char_embed"][codes].transpose(1, 2)
+        characters = weights["char_embed"][ids].transpose(1, 2)
         responses = [
             torch.conv1d(
                 characters, weights[f"CNN/W_cnn_{i}"][0].permute(2, 1, 0), weights[f"CNN/b_cnn_{i}"]
@@ -70,24 +74,30 @@ class Elmo:
     def _affine(self, inputs: torch.Tensor, group: str, name: str) -> torch.Tensor:
         return inputs @ self.weights[f"{group}/W_{name}"] + self.weights[f"{group}/b_{name}"]
 
-    def _read(self, inputs: torch.Tensor, direction: int) -> torch.Tensor:
+    def _lstm_stack(self, inputs: torch.Tensor, direction: int) -> torch.Tensor:
+        """(sentences, tokens, projection) to the same. A skip connection adds a later layer's input."""
         for layer in range(self.lstm["n_layers"]):
             outputs = self._lstm(inputs, f"RNN_{direction}/RNN/MultiRNNCell/Cell{layer}/LSTMCell")
             inputs = outputs + inputs if layer > 0 and self.lstm["use_skip_connections"] else outputs
         return inputs
 
     def _lstm(self, inputs: torch.Tensor, group: str) -> torch.Tensor:
+        """A projected LSTM, from x of (sentences, tokens, projection) to h of that shape. From c = h = 0:
+
+        [i, j, f, o] = [x_t, h] W + b
+        c = clip(sigmoid(f + 1) * c + sigmoid(i) * tanh(j))
+        h = clip((sigmoid(o) * tanh(c)) P)
+        """
         kernel, bias, projection = (self.weights[f"{group}/{name}"] for name in ("W_0", "B", "W_P_0"))
         cell, state = (inputs.new_zeros(len(inputs), width) for width in projection.shape)
         cell_limit, state_limit = self.lstm["cell_clip"], self.lstm["proj_clip"]
         outputs = []
         for token in inputs.unbind(1):
-            write, candidate, forget, read = (torch.cat([token, state], dim=1) @ kernel + bias).chunk(
-                4, dim=1
-            )
+            gates = torch.cat([token, state], dim=1) @ kernel + bias
+            input_gate, candidate, forget_gate, output_gate = gates.chunk(4, dim=1)
             # TensorFlow adds 1 to the forget gate when it runs, and does not store it in the bias.
-            cell = (forget + 1).sigmoid() * cell + write.sigmoid() * candidate.tanh()
+            cell = (forget_gate + 1).sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
             cell = cell.clamp(-cell_limit, cell_limit)
-            state = ((read.sigmoid() * cell.tanh()) @ projection).clamp(-state_limit, state_limit)
+            state = ((output_gate.sigmoid() * cell.tanh()) @ projection).clamp(-state_limit, state_limit)
             outputs.append(state)
         return torch.stack(outputs, dim=1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from capsule.device import Device
 from capsule.encoders import text_features
-from capsule.encoders.batches import Batch, Items, Member, batches_of, content, shards_of
+from capsule.encoders.batches import Batch, Member, MembersByItem, batches_of, content, shards_of
 from capsule.encoders.cache import cache_folder, check_cached
 from capsule.encoders.extra import needs_extra
 from capsule.encoders.feature_cache import FeatureCache, cached_contents
@@ -26,13 +26,13 @@ _brief = reprlib.Repr()
 _brief.maxstring = 60
 
 
-class Workers(Protocol):
+class ShardRunner(Protocol):
     def shards(self, batches: int) -> int: ...
 
     def insist(self, work: Callable[[Wanted], None], tasks: Mapping[str, Wanted]) -> object: ...
 
 
-def check_items(recipes: Mapping[str, Recipe], items: Items) -> list[str]:
+def check_items(recipes: Mapping[str, Recipe], items: MembersByItem) -> list[str]:
     """Lines that tell every problem with every item. No model is loaded."""
     _require_one_modality(recipes, items)
     chosen: list[Any] = list(recipes.values())
@@ -58,15 +58,15 @@ def check_items(recipes: Mapping[str, Recipe], items: Items) -> list[str]:
 
 def extract(
     recipes: Mapping[str, Recipe],
-    items: Items,
+    items: MembersByItem,
     device: Device,
     *,
     micro_batch_size: int | None = None,
-    workers: Workers | None = None,
+    workers: ShardRunner | None = None,
 ) -> dict[str, np.ndarray]:
-    """For each recipe, float32 unit rows in the items' order.
+    """For each recipe, an (items, width) float32 array in the items' order.
 
-    An item with several members is the mean of their unit vectors, scaled to unit length again.
+    Row i is s / ||s||, where s = sum of f(m) / ||f(m)|| over item i's members m, and f is the encoder.
     """
     _require_one_modality(recipes, items)
     if not items or not all(items.values()):
@@ -85,7 +85,7 @@ def extract(
     return _rows(extraction.caches(), batches, items)  # Anew, to see what was just written.
 
 
-def _require_one_modality(recipes: Mapping[str, Recipe], items: Items) -> None:
+def _require_one_modality(recipes: Mapping[str, Recipe], items: MembersByItem) -> None:
     for kind in {
         "text" if isinstance(member, str) else "image" for group in items.values() for member in group
     }:
@@ -120,37 +120,39 @@ def _lacking(
 
 
 def _rows(
-    caches: Mapping[str, FeatureCache], batches: Sequence[Batch], items: Items
+    caches: Mapping[str, FeatureCache], batches: Sequence[Batch], items: MembersByItem
 ) -> dict[str, np.ndarray]:
     """Pool each item's members. Tell the user every note, and then every problem at once."""
     rows_of = defaultdict(list)
     for row, group in enumerate(items.values()):
         for member in group:
             rows_of[content(member)].append(row)
-    arrays, notes, faults = {}, {}, {}
-    problems: list[str] = []
+    arrays, notes, problems = {}, {}, {}
+    problem_lines: list[str] = []
     for name, cache in caches.items():
-        arrays[name], notes[name], faults[name] = _pooled(cache, batches, rows_of, len(items))
+        arrays[name], notes[name], problems[name] = _pooled(cache, batches, rows_of, len(items))
     encoders_of_note: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for row, (item, group) in enumerate(items.items()):
         for name in caches:
-            known = len(problems)
-            for member in group if notes[name] or faults[name] else ():
-                if fault := faults[name].get(content(member)):
-                    problems.append(f"{_place(item, member)} ({name}): {fault}.")
+            known = len(problem_lines)
+            for member in group if notes[name] or problems[name] else ():
+                if problem := problems[name].get(content(member)):
+                    problem_lines.append(f"{_subject(item, member)} ({name}): {problem}.")
                 elif note := notes[name].get(content(member)):
-                    encoders_of_note[_place(item, member), note][name] = None
-            if len(problems) == known and not arrays[name][row].any():
-                problems.append(f"Item {item!r} ({name}): its members' vectors cancel out.")
-    told = [f"{place} ({', '.join(names)}): {note}." for (place, note), names in encoders_of_note.items()]
-    for line in _shortened(told):
+                    encoders_of_note[_subject(item, member), note][name] = None
+            if len(problem_lines) == known and not arrays[name][row].any():
+                problem_lines.append(f"Item {item!r} ({name}): its members' vectors cancel out.")
+    lines = [
+        f"{subject} ({', '.join(names)}): {note}." for (subject, note), names in encoders_of_note.items()
+    ]
+    for line in _shortened(lines):
         say(line)
-    if problems:
+    if problem_lines:
         raise InputError(
             "\n".join(
                 [
                     "Some items cannot be encoded. Replace or remove them, and lock again:",
-                    *_shortened(problems),
+                    *_shortened(problem_lines),
                 ]
             )
         )
@@ -166,16 +168,20 @@ def _shortened(lines: list[str]) -> list[str]:
     return [*lines[:MOST_LINES], f"And {len(lines) - MOST_LINES:,} more. All are in {name}, in the cache."]
 
 
-def _place(item: str, member: Member) -> str:
+def _subject(item: str, member: Member) -> str:
     return f"Item {item!r}, {_brief.repr(member) if isinstance(member, str) else member}"
 
 
 def _pooled(
     cache: FeatureCache, batches: Sequence[Batch], rows_of: Mapping[str, list[int]], count: int
 ) -> tuple[np.ndarray, dict[str, str], dict[str, str]]:
-    """The unit rows, and by content the notes and the problems. One batch is in memory at a time."""
-    alone = sum(map(len, rows_of.values())) == count
-    sums, notes, faults = np.zeros((count, 0)), {}, {}
+    """The (count, width) rows s_i / ||s_i||, and by content the notes and the problems.
+
+    s_i is the sum of the unit vectors of item i's members; a zero sum stays zero. One batch is in memory at
+    a time.
+    """
+    one_member_each = sum(map(len, rows_of.values())) == count
+    sums, notes, problems = np.zeros((count, 0)), {}, {}
     for batch in batches:
         for key, outcome in zip(map(content, batch.members), cache.get(batch), strict=True):
             if outcome is None:
@@ -184,14 +190,14 @@ def _pooled(
                     "run, and on a cluster set CAPSULE_CACHE to a folder that every node sees."
                 )
             if isinstance(outcome, str):
-                faults[key] = outcome
+                problems[key] = outcome
                 continue
             if outcome.note:
                 notes[key] = outcome.note
             if not sums.size:
-                sums = np.zeros((count, len(outcome.vector)), np.float32 if alone else np.float64)
+                sums = np.zeros((count, len(outcome.vector)), np.float32 if one_member_each else np.float64)
             for row in rows_of[key]:
                 sums[row] += outcome.vector
     lengths = np.sqrt(np.einsum("ij,ij->i", sums, sums, dtype=np.float64))
     sums /= np.where(lengths > 0, lengths, 1)[:, None]
-    return sums.astype(np.float32, copy=False), notes, faults
+    return sums.astype(np.float32, copy=False), notes, problems

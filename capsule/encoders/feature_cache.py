@@ -9,7 +9,6 @@ from copy import deepcopy
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -18,6 +17,7 @@ from safetensors.numpy import save
 from capsule.device import Device
 from capsule.encoders.batches import MICRO_BATCH_SIZE, Batch, content
 from capsule.encoders.cache import cache_folder, staging
+from capsule.encoders.feature import Feature, Outcome
 from capsule.encoders.recipe import Modality, Recipe
 from capsule.errors import SetupError
 from capsule.parallel import allowed_threads
@@ -39,13 +39,6 @@ LIBRARIES_OF_LOADER = {
 SUFFIX = ".safetensors"
 # What a damaged file raises: TypeError is for a type that NumPy lacks, or a header without metadata.
 DAMAGE = (SafetensorError, KeyError, TypeError, ValueError)
-
-
-class Feature(NamedTuple):
-    """`note` is what the user must be told about this input, on a later run too."""
-
-    vector: np.ndarray
-    note: str = ""
 
 
 def _recipe_key(recipe: Recipe) -> str:
@@ -100,12 +93,12 @@ class FeatureCache:
         environment = key_of(versions, device, threads, size, platform.machine())[:32]
         self.folder = cache_folder() / "features" / f"{_recipe_key(recipe)}-{environment}"
 
-    def get(self, batch: Batch) -> Sequence[Feature | str | None]:
+    def get(self, batch: Batch) -> Sequence[Outcome | None]:
         """For each member its feature, why it can have none, or None if it has yet to be encoded."""
         if own := self._read(batch.key):
             return own[1]
         contents = list(map(content, batch.members))
-        found: dict[str, Feature | str | None] = dict.fromkeys(contents)
+        found: dict[str, Outcome | None] = dict.fromkeys(contents)
         for key in {self._holders[member] for member in contents if member in self._holders}:
             for member, outcome in zip(*self._read(key) or ([], []), strict=True):
                 if member in found:  # A copy lets the rest of that file go.
@@ -119,7 +112,7 @@ class FeatureCache:
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}{SUFFIX}"
 
-    def _read(self, key: str) -> tuple[list[str], list[Feature | str]] | None:
+    def _read(self, key: str) -> tuple[list[str], list[Outcome]] | None:
         path = self._path(key)
         try:
             # safetensors calls any file that it cannot open missing, so Python opens it first.
@@ -143,7 +136,7 @@ class FeatureCache:
         outcomes = [Feature(next(rows), text) if has_row else text for has_row, text in remarks]
         return metadata["members"].split(), outcomes
 
-    def put(self, batch: Batch, outcomes: Sequence[Feature | str]) -> None:
+    def put(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
         path = self._path(batch.key)
         vectors = np.array([found.vector for found in outcomes if isinstance(found, Feature)], np.float32)
         remarks = [(False, found) if isinstance(found, str) else (True, found.note) for found in outcomes]

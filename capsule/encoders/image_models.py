@@ -1,4 +1,4 @@
-"""Image models, each as a function from uint8 squares to pooled vectors."""
+"""Image models, each as a function from uint8 crops to pooled vectors."""
 
 import json
 import math
@@ -24,6 +24,10 @@ from capsule.errors import InputError
 
 
 def load(name: str, recipe: ImageRecipe, device: Device) -> Callable[[Sequence[np.ndarray]], torch.Tensor]:
+    """A function from n uint8 crops x, each (side, side, 3), to pool(model((x / 255 - mean) / std)).
+
+    The result is (n, width).
+    """
     with loading(name, recipe) as folder:
         if isinstance(recipe, TransformersRecipe):
             model, run = _transformers(folder, recipe), _run_transformers
@@ -32,11 +36,14 @@ def load(name: str, recipe: ImageRecipe, device: Device) -> Callable[[Sequence[n
         else:
             model, run = _timm(folder), _run_timm
         pooled = partial(run, model.to(device, torch.float32).eval(), recipe.pooling)
-        rule = recipe.preprocessing
-        mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (rule.mean, rule.std))
+        preprocessing = recipe.preprocessing
+        mean, std = (
+            torch.tensor(values, device=device).view(3, 1, 1)
+            for values in (preprocessing.mean, preprocessing.std)
+        )
 
-    def forward(squares: Sequence[np.ndarray]) -> torch.Tensor:
-        pixels = torch.from_numpy(np.stack(squares)).to(device).permute(0, 3, 1, 2).contiguous()
+    def forward(crops: Sequence[np.ndarray]) -> torch.Tensor:
+        pixels = torch.from_numpy(np.stack(crops)).to(device).permute(0, 3, 1, 2).contiguous()
         try:
             return pooled((pixels / 255 - mean) / std)
         except (AssertionError, TypeError, ValueError) as error:
@@ -45,20 +52,24 @@ def load(name: str, recipe: ImageRecipe, device: Device) -> Callable[[Sequence[n
     return forward
 
 
+def _require_architecture(name: str) -> None:
+    import timm
+
+    if not timm.is_model(name):
+        raise ValueError(f"timm has no architecture named {name!r}")
+
+
 def _timm(folder: Path) -> Any:
     import timm
 
-    architecture = json.loads((folder / "config.json").read_bytes()).get("architecture", "")
-    if not timm.is_model(architecture):
-        raise ValueError(f"timm has no architecture named {architecture!r}")
+    _require_architecture(json.loads((folder / "config.json").read_bytes()).get("architecture", ""))
     return timm.create_model(f"local-dir:{folder}", pretrained=True)
 
 
 def _checkpoint(folder: Path, recipe: CheckpointRecipe) -> Any:
     import timm
 
-    if not timm.is_model(recipe.architecture):
-        raise ValueError(f"timm has no architecture named {recipe.architecture!r}")
+    _require_architecture(recipe.architecture)
     # On the meta device no time goes into random weights that the checkpoint would replace.
     with torch.device("meta"):
         model = timm.create_model(recipe.architecture, num_classes=0, **recipe.arguments)
@@ -94,6 +105,10 @@ def _run_transformers(model: Any, pooling: ImagePooling, pixels: torch.Tensor) -
 
 
 def _pool_tokens(model: Any, pooling: ImagePooling, hidden: torch.Tensor) -> torch.Tensor:
+    """From h of (n, tokens, d): h[:, 0] for `cls` and the mean over tokens for `mean`, both (n, d).
+
+    `patches` averages the patch tokens' grid to G x G, G = PATCH_GRID, and flattens it to (n, G * G * d).
+    """
     if hidden.ndim != 3:
         raise ValueError('it gives a feature map, not tokens, so choose pooling = "pooled"')
     if pooling == "mean":

@@ -69,13 +69,19 @@ def _refuse_outside_references(settings: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def silence_transformers() -> None:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+
+
 def load_transformer(folder: Path, *, needs_pooler: bool = False) -> Any:
     """transformers fills any missing weight with random numbers, and only warns. Here that is an error."""
     import torch
     import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    silence_transformers()
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     model, report = transformers.AutoModel.from_pretrained(
         folder,

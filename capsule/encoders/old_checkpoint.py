@@ -21,7 +21,7 @@ class Storage(NamedTuple):
     key: str
 
 
-class View(NamedTuple):
+class StoredTensor(NamedTuple):
     storage: Storage
     offset: int
     shape: tuple[int, ...]
@@ -30,8 +30,8 @@ class View(NamedTuple):
 
 ALLOWED_NAMES = {
     ("collections", "OrderedDict"): OrderedDict,
-    ("torch._utils", "_rebuild_tensor_v2"): lambda *fields: View(*fields[:4]),
-    ("torch._utils", "_rebuild_parameter"): lambda view, *_: view,
+    ("torch._utils", "_rebuild_tensor_v2"): lambda *fields: StoredTensor(*fields[:4]),
+    ("torch._utils", "_rebuild_parameter"): lambda tensor, *_: tensor,
     ("torch", "HalfStorage"): torch.float16,
     ("torch", "FloatStorage"): torch.float32,
     ("torch", "DoubleStorage"): torch.float64,
@@ -72,7 +72,7 @@ def load(path: Path) -> Any:
         )
 
     def built(value: Any) -> Any:
-        if isinstance(value, View):
+        if isinstance(value, StoredTensor):
             return elements[value.storage.key].as_strided(value.shape, value.strides, value.offset)
         return {name: built(part) for name, part in value.items()} if isinstance(value, dict) else value
 

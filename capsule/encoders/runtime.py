@@ -1,4 +1,4 @@
-"""What every torch model shares: full precision, and batches that shrink to fit."""
+"""What every torch model shares: full precision, and micro-batches that shrink to fit."""
 
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
@@ -21,7 +21,7 @@ def use_full_precision() -> None:
         operation.fp32_precision = "ieee"
 
 
-class Batched(Generic[Input]):
+class MicroBatcher(Generic[Input]):
     """Runs `forward` on at most `size` inputs at a time. Running out of memory halves `size` for good."""
 
     def __init__(
@@ -34,16 +34,19 @@ class Batched(Generic[Input]):
         if torch.get_num_threads() != self.threads:  # Each calling thread has a setting of its own.
             torch.set_num_threads(self.threads)
         rows: list[np.ndarray] = []
-        while batch := inputs[len(rows) : len(rows) + self.size]:
+        while micro_batch := inputs[len(rows) : len(rows) + self.size]:
             try:
                 with torch.inference_mode():
                     # A copy, since a view of the class token would keep every other token in memory.
-                    rows.extend(self.forward(batch).cpu().numpy().copy())
+                    rows.extend(self.forward(micro_batch).cpu().numpy().copy())
             except torch.OutOfMemoryError as error:
-                if len(batch) == 1:
+                if len(micro_batch) == 1:
                     raise SetupError(
                         "The GPU lacks the memory for even one input. Free some, or pass `--device cpu`."
                     ) from error
-                self.size = len(batch) // 2
-                say(f"The GPU lacks memory, so batches shrink to {self.size}. Vectors may round differently.")
+                self.size = len(micro_batch) // 2
+                say(
+                    f"The GPU lacks memory, so micro-batches shrink to {self.size}. "
+                    "Vectors may round differently."
+                )
         return rows

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from sentence_transformers import SentenceTransformer
 
 from capsule.device import Device
-from capsule.encoders.loading import require_weights
+from capsule.encoders.loading import require_weights, silence_transformers
 from capsule.encoders.recipe import SentenceRecipe
 
 MODULES = ("Transformer", "Pooling", "Dense", "LayerNorm", "Normalize")
@@ -29,8 +28,7 @@ def load(folder: Path, recipe: SentenceRecipe, device: Device) -> Any:
             settings = json.loads((folder / module["path"] / "config.json").read_bytes())
             if not settings.get("activation_function", "torch.").startswith("torch."):
                 raise ValueError(f"it needs code of its own, {settings['activation_function']}")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    silence_transformers()
     logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
     model = SentenceTransformer(
         str(folder),

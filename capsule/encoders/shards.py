@@ -9,7 +9,8 @@ from capsule.device import Device
 from capsule.encoders import text_features
 from capsule.encoders.batches import Batch
 from capsule.encoders.extra import needs_extra
-from capsule.encoders.feature_cache import Feature, FeatureCache
+from capsule.encoders.feature import Feature, Outcome
+from capsule.encoders.feature_cache import FeatureCache
 from capsule.encoders.picture import HASHED_VIDEOS, HashedVideo
 from capsule.encoders.recipe import Recipe
 from capsule.terminal import progress
@@ -42,7 +43,7 @@ class Extraction(NamedTuple):
                     caches[name].put(batch, list(map(_unit, outcomes)))
                     advance(len(outcomes))
 
-    def _compute(self, wanted: Wanted) -> Iterator[tuple[str, Batch, list[Feature | str]]]:
+    def _compute(self, wanted: Wanted) -> Iterator[tuple[str, Batch, list[Outcome]]]:
         needed = {name for _, names in wanted for name in names}
         recipes: dict[str, Any] = {name: recipe for name, recipe in self.recipes.items() if name in needed}
         if any(recipe.modality == "image" for recipe in recipes.values()):
@@ -60,7 +61,8 @@ class Extraction(NamedTuple):
             del encode  # Before the next model loads.
 
 
-def _unit(outcome: Feature | str) -> Feature | str:
+def _unit(outcome: Outcome) -> Outcome:
+    """v / ||v||, with the norm taken in float64."""
     if isinstance(outcome, str):
         return outcome
     length = np.linalg.norm(outcome.vector.astype(np.float64))

@@ -1,4 +1,4 @@
-"""Texts to features. A batch holds texts of one length, so no padding can reach a vector."""
+"""Texts to features. A micro-batch holds texts of one length, so no padding can reach a vector."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -9,14 +9,13 @@ import numpy as np
 
 from capsule.device import Device
 from capsule.encoders.batches import MICRO_BATCH_SIZE
-from capsule.encoders.feature_cache import Feature
+from capsule.encoders.feature import Feature, Outcome, join_notes
 from capsule.encoders.loading import loading
 from capsule.encoders.recipe import ElmoRecipe, SentenceRecipe, TextRecipe, WordVectorRecipe
 from capsule.encoders.words import split
 
-# Each text with its feature, or with the reason why it can have none.
-Outcomes = Iterator[tuple[str, Feature | str]]
-Encoder = Callable[[Sequence[str]], Outcomes]
+TextOutcomes = Iterator[tuple[str, Outcome]]
+TextEncoder = Callable[[Sequence[str]], TextOutcomes]
 
 
 def problem_with(text: str, recipes: Collection[TextRecipe]) -> str | None:
@@ -29,7 +28,7 @@ def problem_with(text: str, recipes: Collection[TextRecipe]) -> str | None:
     return None
 
 
-def load(name: str, recipe: TextRecipe, device: Device, micro_batch_size: int | None) -> Encoder:
+def load(name: str, recipe: TextRecipe, device: Device, micro_batch_size: int | None) -> TextEncoder:
     if isinstance(recipe, WordVectorRecipe):
         from capsule.encoders import word_vectors
 
@@ -49,20 +48,20 @@ def load(name: str, recipe: TextRecipe, device: Device, micro_batch_size: int | 
 def _by_length(
     forward: Callable[[Sequence[str]], Any], lengths: Mapping[str, int], size: int
 ) -> Iterator[tuple[str, np.ndarray]]:
-    from capsule.encoders.runtime import Batched
+    from capsule.encoders.runtime import MicroBatcher
 
     groups = defaultdict(list)
     for text, length in lengths.items():
         groups[length].append(text)
-    run = Batched(forward, size)
-    # Shortest first, so that only the long texts pay for a batch that has had to shrink.
+    run = MicroBatcher(forward, size)
+    # Shortest first, so that only the long texts pay for a micro-batch that has had to shrink.
     for _, group in sorted(groups.items()):
         for start in range(0, len(group), size):
-            batch = group[start : start + size]
-            yield from zip(batch, run(batch), strict=True)
+            micro_batch = group[start : start + size]
+            yield from zip(micro_batch, run(micro_batch), strict=True)
 
 
-def _sentences(model: Any, recipe: SentenceRecipe, size: int, texts: Sequence[str]) -> Outcomes:
+def _sentences(model: Any, recipe: SentenceRecipe, size: int, texts: Sequence[str]) -> TextOutcomes:
     tokenizer, lengths, notes = model.tokenizer, {}, defaultdict(list)
     for text in texts:
         own = tokenizer(text, add_special_tokens=False)["input_ids"]
@@ -77,9 +76,9 @@ def _sentences(model: Any, recipe: SentenceRecipe, size: int, texts: Sequence[st
             notes[text].append(f"only the first {recipe.max_tokens} of its {length} tokens were read")
         lengths[text] = min(length, recipe.max_tokens)
 
-    def forward(batch: Sequence[str]) -> Any:
+    def forward(micro_batch: Sequence[str]) -> Any:
         return model.encode(
-            list(batch),
+            list(micro_batch),
             prompt=recipe.prompt,
             batch_size=size,
             convert_to_tensor=True,
@@ -87,12 +86,12 @@ def _sentences(model: Any, recipe: SentenceRecipe, size: int, texts: Sequence[st
         )
 
     for text, vector in _by_length(forward, lengths, size):
-        yield text, Feature(vector, "; ".join(notes[text]))
+        yield text, Feature(vector, join_notes(*notes[text]))
 
 
-def _elmo(model: Any, recipe: ElmoRecipe, size: int, texts: Sequence[str]) -> Outcomes:
-    def forward(batch: Sequence[str]) -> Any:
-        return model.top_layer([split(text, recipe.words)[0] for text in batch]).mean(dim=1)
+def _elmo(model: Any, recipe: ElmoRecipe, size: int, texts: Sequence[str]) -> TextOutcomes:
+    def forward(micro_batch: Sequence[str]) -> Any:
+        return model.top_layer([split(text, recipe.words)[0] for text in micro_batch]).mean(dim=1)
 
     lengths = {text: len(split(text, recipe.words)[0]) for text in texts}
     for text, vector in _by_length(forward, lengths, size):
@@ -102,4 +101,4 @@ def _elmo(model: Any, recipe: ElmoRecipe, size: int, texts: Sequence[str]) -> Ou
             for word in words
             if len(word.encode()) > model.longest_word
         ]
-        yield text, Feature(vector, "; ".join(filter(None, [note, *cut])))
+        yield text, Feature(vector, join_notes(note, *cut))

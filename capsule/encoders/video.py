@@ -21,10 +21,10 @@ from capsule.pins import RELOCK, Pin, PinnedFile
 # Playlist formats would have FFmpeg open other files, which no pin covers.
 CONTAINERS = "mov,matroska"
 # A time typed to the microsecond may fall just short of the frame that it means.
-SLACK = Fraction(1, 1_000_000)
+TOLERANCE_SECONDS = Fraction(1, 1_000_000)
 REORDERING_SECONDS = Fraction(1, 2)
 
-Timed = tuple[int, av.VideoFrame]
+TimedFrame = tuple[int, av.VideoFrame]
 
 
 class Player:
@@ -37,8 +37,8 @@ class Player:
         self.stream.thread_type = "AUTO"
         self.require_unchanged = require_unchanged
         self.frames: Iterator[av.VideoFrame] = iter(())
-        self.shown: Timed | None = None
-        self.following: Timed | None = None
+        self.shown: TimedFrame | None = None
+        self.following: TimedFrame | None = None
         self.seeks_are_exact = True
 
     def frame_at(self, seconds: float | None) -> Image.Image:
@@ -47,7 +47,7 @@ class Player:
         tick, start = self.stream.time_base, self.stream.start_time or 0
         if tick is None:
             raise ValueError("its frames have no times")
-        wanted = start + (Fraction(seconds) + SLACK) / tick
+        wanted = start + (Fraction(seconds) + TOLERANCE_SECONDS) / tick
         try:
             self._reach(wanted, start, tick)
         except Exception:
@@ -86,7 +86,7 @@ class Player:
             self.container.seek(target, stream=self.stream)
             self.frames = self.container.decode(self.stream)
             self.shown, self.following = None, self._next()
-            if target > start and self.following and not _stands_alone(self.following, start):
+            if target > start and self.following and not _is_intra_frame(self.following, start):
                 self.seeks_are_exact = False
                 continue
             self._play_until(wanted)
@@ -104,7 +104,7 @@ class Player:
         while self.following and self.following[0] <= wanted:
             self.shown, self.following = self.following, self._next()
 
-    def _next(self) -> Timed | None:
+    def _next(self) -> TimedFrame | None:
         if (frame := next(self.frames, None)) is None:
             return None
         if frame.pts is None:
@@ -112,7 +112,7 @@ class Player:
         return frame.pts, frame
 
 
-def _stands_alone(first: Timed, start: int) -> bool:
+def _is_intra_frame(first: TimedFrame, start: int) -> bool:
     """Low-latency encoders refresh a picture strip by strip. From such a key frame, the pixels can differ."""
     time, frame = first
     return frame.pict_type == PictureType.I or time <= start

@@ -1,4 +1,4 @@
-"""A text as the mean of its known words' vectors."""
+"""A text as the mean of its known words' vectors: (1 / n) sum_i E[w_i], for E of (vocabulary, width)."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from gensim.models import KeyedVectors
 
-from capsule.encoders.feature_cache import Feature
+from capsule.encoders.feature import Feature, Outcome, join_notes
 from capsule.encoders.loading import loading
 from capsule.encoders.recipe import VectorFormat, WordVectorRecipe
 from capsule.encoders.words import split
@@ -26,31 +26,29 @@ class _WholeRows(KeyedVectors):
         return super().add_vector(key, vector)
 
 
-def _read(path: Path, layout: VectorFormat) -> KeyedVectors:
+def _read(path: Path, file_format: VectorFormat) -> KeyedVectors:
     try:
         # word2vec's own tool cuts long words in the middle of a character.
         return _WholeRows.load_word2vec_format(
             str(path),
             unicode_errors="replace",
-            binary=layout == "word2vec-binary",
-            no_header=layout == "glove",
+            binary=file_format == "word2vec-binary",
+            no_header=file_format == "glove",
         )
     except (EOFError, TypeError, ValueError) as error:
         raise ValueError(
-            f"{path.name} is not in {layout} format: {error}. Only word2vec starts with two counts."
+            f"{path.name} is not in {file_format} format: {error}. Only word2vec starts with two counts."
         ) from error
 
 
-def load(
-    name: str, recipe: WordVectorRecipe
-) -> Callable[[Sequence[str]], Iterator[tuple[str, Feature | str]]]:
+def load(name: str, recipe: WordVectorRecipe) -> Callable[[Sequence[str]], Iterator[tuple[str, Outcome]]]:
     with loading(name, recipe) as folder:
         return partial(_encode, _read(folder / recipe.files[0].name, recipe.format), recipe)
 
 
 def _encode(
     vectors: KeyedVectors, recipe: WordVectorRecipe, texts: Sequence[str]
-) -> Iterator[tuple[str, Feature | str]]:
+) -> Iterator[tuple[str, Outcome]]:
     for text in texts:
         words, note = split(text, recipe.words)
         words = [word if word in vectors else word.lower() for word in words]
@@ -60,5 +58,5 @@ def _encode(
             yield text, "none of its words is in the vocabulary"
             continue
         if unknown := [word for word in words if word not in vectors]:
-            note += f"{'; ' if note else ''}not in the vocabulary, so left out: {', '.join(unknown)}"
+            note = join_notes(note, f"not in the vocabulary, so left out: {', '.join(unknown)}")
         yield text, Feature(vectors[known].mean(axis=0, dtype=np.float64), note)

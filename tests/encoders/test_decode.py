@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from capsule.encoders.catalog import resolve
-from capsule.encoders.decode import decode, square
+from capsule.encoders.decode import decode, resize_and_crop
 from capsule.encoders.picture import PICTURE_SUFFIXES, VIDEO_SUFFIXES, thumbnails
 from capsule.errors import InputError, PinError
 from tests.encoders.support import picture
@@ -162,7 +162,7 @@ def test_further_pages_are_left_out_aloud(tmp_path):
 
 def test_a_thin_strip_is_not_enlarged_whole(tmp_path):
     strip = Image.new("RGB", (2_000_000, 1), (9, 8, 7))
-    assert (square(strip, resolve("dino", tmp_path).preprocessing) == (9, 8, 7)).all()
+    assert (resize_and_crop(strip, resolve("dino", tmp_path).preprocessing) == (9, 8, 7)).all()
 
 
 def test_a_thumbnail_is_small_upright_and_bare(camera):

@@ -7,6 +7,8 @@ import sys
 import threading
 import tracemalloc
 from collections import Counter
+from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import PackageNotFoundError
 
 import numpy as np
@@ -15,28 +17,30 @@ import torch
 from PIL import Image
 from safetensors.numpy import load_file
 
-from capsule.encoders import decode, feature_cache, image_models
-from capsule.encoders.ahead import ahead
+from capsule.encoders import decode, feature_cache, image_models, picture_features
 from capsule.encoders.batches import Batch, batches_of
 from capsule.encoders.cache import cached_path
 from capsule.encoders.extract import check_items, extract
+from capsule.encoders.feature import Feature
 from capsule.encoders.feature_cache import cached_contents
-from capsule.encoders.runtime import Batched
+from capsule.encoders.prefetch import prefetch_map
+from capsule.encoders.runtime import MicroBatcher
 from capsule.errors import InputError, PinError, SetupError
 from capsule.parallel import allowed_threads, fixed_threads
 from tests.encoders.support import features, picture, unit
 
 
+def wrap_models(monkeypatch, wrapper):
+    """Every image model that loads from now on runs as `wrapper(forward, crops)`."""
+    load = image_models.load
+    monkeypatch.setattr(image_models, "load", lambda *arguments: partial(wrapper, load(*arguments)))
+
+
 @pytest.fixture
-def batches(monkeypatch):
-    """The size of every batch that reaches a model."""
-    sizes, run = [], image_models._run_timm
-
-    def counted(model, pooling, pixels):
-        sizes.append(len(pixels))
-        return run(model, pooling, pixels)
-
-    monkeypatch.setattr(image_models, "_run_timm", counted)
+def passes(monkeypatch):
+    """The size of every micro-batch that reaches a model."""
+    sizes = []
+    wrap_models(monkeypatch, lambda forward, crops: sizes.append(len(crops)) or forward(crops))
     return sizes
 
 
@@ -60,18 +64,15 @@ def small_batches(monkeypatch):
 
 
 @pytest.fixture
-def touchy(monkeypatch):
+def batch_dependent_rounding(monkeypatch):
     """A processor on which a vector depends on the rest of its batch and on the threads."""
-    run = image_models._run_timm
-    monkeypatch.setattr(
-        image_models,
-        "_run_timm",
-        lambda model, pooling, pixels: run(model, pooling, pixels) + pixels.mean() + torch.get_num_threads(),
+    wrap_models(
+        monkeypatch, lambda forward, crops: forward(crops) + np.mean(crops) / 255 + torch.get_num_threads()
     )
 
 
 def test_no_picture_is_encoded_twice_whatever_is_added_or_left_out(
-    tiny, photos, cache, touchy, batches, small_batches, tmp_path
+    tiny, photos, cache, batch_dependent_rounding, passes, small_batches, tmp_path
 ):
     first = features(tiny, photos[:40])
     renamed = shutil.copy(photos[0], tmp_path / "cafe\N{COMBINING ACUTE ACCENT} 1.JPG")
@@ -79,12 +80,12 @@ def test_no_picture_is_encoded_twice_whatever_is_added_or_left_out(
     with fixed_threads(allowed_threads() % 2 + 1):
         assert np.array_equal(features(tiny, photos[:40:3]), first[::3])
     assert np.array_equal(features(tiny, photos[:41])[:40], first)
-    assert batches == [1] * 41
+    assert passes == [1] * 41
     assert [*map(len, cached_contents(tiny, batches_of({"a": [*map(picture, photos[35:45])]})))] == [6]
 
 
 def test_encoders_that_lack_different_pictures_each_get_their_own(
-    tiny, photos, cache, batches, small_batches, tmp_path
+    tiny, photos, cache, passes, small_batches, tmp_path
 ):
     paths = photos[:18]
     for path in photos[18:24]:  # The check keeps these, decoded.
@@ -94,42 +95,42 @@ def test_encoders_that_lack_different_pictures_each_get_their_own(
     items = {str(row): [*map(picture, paths[row::8])] for row in range(8)}
     plain = extract(recipes, items, "cpu")
     shutil.rmtree(cache / "features")
-    batches.clear()
+    passes.clear()
     features(recipes["a"], paths[::2])
     features(recipes["b"], paths[::5])
     assert check_items(recipes, items) == []
     found = extract(recipes, items, "cpu")
     assert all(np.array_equal(found[name], plain[name]) for name in recipes)
-    assert sum(batches) == 2 * len(paths)
+    assert sum(passes) == 2 * len(paths)
 
 
 def test_as_many_pictures_go_at_once_as_there_are_threads(tiny, photos, monkeypatch):
-    together, run = threading.Barrier(2, timeout=30), image_models._run_timm
+    together = threading.Barrier(2, timeout=30)
 
-    def waiting(*arguments):
+    def waiting(forward, crops):
         together.wait()
         assert torch.get_num_threads() == 1
-        return run(*arguments)
+        return forward(crops)
 
-    monkeypatch.setattr(image_models, "_run_timm", waiting)
+    wrap_models(monkeypatch, waiting)
     with fixed_threads(2):
         features(tiny, photos[:4])
 
 
-def test_a_damaged_batch_lends_no_vector(tiny, photos, cache, batches):
+def test_a_damaged_batch_lends_no_vector(tiny, photos, cache, passes):
     expected = features(tiny, photos[:4])[:2]
     (stored,) = cache.glob("features/*/*")
     stored.write_bytes(stored.read_bytes()[:-1] + b"\x7f")
     assert np.array_equal(features(tiny, photos[:2]), expected)
-    assert sum(batches) == 4 + 2
+    assert sum(passes) == 4 + 2
 
 
 def test_where_pictures_go_together_only_the_batch_that_one_joins_is_computed(
-    tiny, photos, batches, small_batches
+    tiny, photos, passes, small_batches
 ):
     features(tiny, photos[:40], micro_batch_size=8)
     features(tiny, photos[:41], micro_batch_size=8)
-    assert 41 < sum(batches) <= 56
+    assert 41 < sum(passes) <= 56
 
 
 class InTurn:
@@ -144,11 +145,11 @@ class InTurn:
 
 @pytest.mark.parametrize("size", [None, 8])
 def test_resuming_sharding_and_other_studies_change_no_vector(
-    tiny, photos, cache, touchy, batches, small_batches, monkeypatch, size
+    tiny, photos, cache, batch_dependent_rounding, passes, small_batches, monkeypatch, size
 ):
     def afresh():
         shutil.rmtree(cache / "features")
-        batches.clear()
+        passes.clear()
 
     def vectors(paths=photos[:30], **options):
         return features(tiny, paths, micro_batch_size=size, **options)
@@ -164,18 +165,17 @@ def test_resuming_sharding_and_other_studies_change_no_vector(
     assert np.array_equal(vectors(), plain)
     afresh()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        run = image_models._run_timm
 
-        def stopping(*arguments):
-            if sum(batches) >= 12:
+        def stopping(forward, crops):
+            if sum(passes) >= 12:
                 raise KeyboardInterrupt
-            return run(*arguments)
+            return forward(crops)
 
-        patch.setattr(image_models, "_run_timm", stopping)
+        wrap_models(patch, stopping)
         vectors()
-    before = sum(batches)
+    before = sum(passes)
     assert np.array_equal(vectors(), plain)
-    assert sum(batches) - before <= 30 - 5  # A batch holds at most 8, and only the one in progress is lost.
+    assert sum(passes) - before <= 30 - 5  # A batch holds at most 8, and only the one in progress is lost.
 
 
 def test_only_long_abandoned_partial_files_are_removed(tiny, photos, cache):
@@ -188,20 +188,20 @@ def test_only_long_abandoned_partial_files_are_removed(tiny, photos, cache):
     assert new.exists() and not old.exists()
 
 
-def test_damaged_or_swapped_features_are_computed_again(tiny, photos, cache, batches, capsys):
+def test_damaged_or_swapped_features_are_computed_again(tiny, photos, cache, passes, capsys):
     expected = [features(tiny, [path]) for path in photos[:4]]
     cut, flipped, replaced, intact = cache.glob("features/*/*")
     cut.write_bytes(cut.read_bytes()[:20])
     flipped.write_bytes(flipped.read_bytes()[:-1] + b"\x7f")
     replaced.write_bytes(intact.read_bytes())
     assert np.array_equal([features(tiny, [path]) for path in photos[:4]], expected)
-    assert len(batches) == 4 + 3
+    assert len(passes) == 4 + 3
     assert capsys.readouterr().err.count("is damaged") == 3
 
 
 def test_no_change_to_a_byte_of_a_cached_batch_is_believed(tiny, photos, cache):
     store, batch = feature_cache.FeatureCache(tiny, "cpu"), Batch.of([*map(picture, photos[:2])])
-    store.put(batch, [feature_cache.Feature(np.ones(3, np.float32), "note"), "problem"])
+    store.put(batch, [Feature(np.ones(3, np.float32), "note"), "problem"])
     (path,) = cache.glob("features/*/*")
     data = path.read_bytes()
     assert load_file(path)["vectors"].tolist() == [[1, 1, 1]]
@@ -222,7 +222,7 @@ def test_another_user_can_read_cached_features(tiny, photos, cache, tmp_path):
 
 def test_a_reader_never_sees_half_of_what_two_writers_write(tiny, capsys):
     store = feature_cache.FeatureCache(tiny, "cpu")
-    feature = feature_cache.Feature(np.arange(50_000, dtype=np.float32), "note")
+    feature = Feature(np.arange(50_000, dtype=np.float32), "note")
     batch = Batch.of(["a"])
     store.put(batch, [feature])
     writers = [
@@ -286,7 +286,7 @@ def test_every_unreadable_item_is_listed_at_once(tiny, camera, tmp_path):
     assert sorted(problem.split("'")[1] for problem in problems) == sorted(items)
 
 
-def test_a_long_list_of_notes_or_faults_is_cut_and_kept_whole(tiny, cache, tmp_path, capsys, monkeypatch):
+def test_a_long_list_of_notes_or_problems_is_cut_and_kept_whole(tiny, cache, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("capsule.encoders.extract.MOST_LINES", 3)
     path = tmp_path / "a.png"
     Image.new("RGB", (8, 8)).save(path, icc_profile=b"damaged")
@@ -300,15 +300,21 @@ def test_a_long_list_of_notes_or_faults_is_cut_and_kept_whole(tiny, cache, tmp_p
 
 
 def test_each_picture_is_decoded_in_full_once_and_off_the_main_thread(tiny, camera, monkeypatch):
-    decodes, threads, still = Counter(), set(), decode._still
+    decodes, threads, reader = Counter(), set(), decode.reader
 
-    def counted(file, *arguments):
-        decoded = still(file, *arguments)
-        decodes[file.path.name] += not decoded.is_draft
+    def counted(name, read, seconds):
+        decoded = read(seconds)
+        decodes[name] += not decoded.is_draft
         threads.add(threading.current_thread())
         return decoded
 
-    monkeypatch.setattr(decode, "_still", counted)
+    @contextmanager
+    def counting(file, **options):
+        with reader(file, **options) as read:
+            yield partial(counted, file.path.name, read)
+
+    for module in (decode, picture_features):
+        monkeypatch.setattr(module, "reader", counting)
     recipes = {"cropped": tiny, "squashed": squashed(tiny)}
     items = {
         name: [picture(camera / name)] for name in ("orientation-6.jpg", "alpha.webp", "10bit-alpha.heif")
@@ -333,7 +339,7 @@ def test_files_as_people_have_them_give_the_features_of_clean_ones(tiny, camera,
 
 def test_decoding_stays_a_bounded_way_ahead():
     started = []
-    for done in ahead(lambda job: job, (started.append(n) or n for n in range(100)), 4):
+    for done in prefetch_map(lambda job: job, (started.append(n) or n for n in range(100)), 4):
         assert len(started) - done <= 5
     assert len(started) == 100
 
@@ -360,11 +366,11 @@ def test_running_out_of_memory_shrinks_the_batch():
         return torch.tensor(batch)[:, None]
 
     room = 3
-    assert np.concatenate(Batched(forward, 8)(list(range(9)))).tolist() == list(range(9))
+    assert np.concatenate(MicroBatcher(forward, 8)(list(range(9)))).tolist() == list(range(9))
     assert tried == [8, 4, 2, 2, 2, 2, 1]
     room = 0
     with pytest.raises(SetupError, match="even one input"):
-        Batched(forward, 8)([1, 2])
+        MicroBatcher(forward, 8)([1, 2])
 
 
 def test_tf32_is_off_whatever_was_set_before(tiny, photos):

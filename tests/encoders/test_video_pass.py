@@ -4,6 +4,8 @@ import hashlib
 import os
 import random
 import shutil
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -37,14 +39,27 @@ def write_minute(path, codec="libx264", **options):
 @pytest.fixture
 def decoded(monkeypatch):
     """The time of every frame that leaves the decoder."""
-    times, following = [], video.Player._next
+    times, open_container = [], av.open
 
-    def counted(player):
-        if found := following(player):
-            times.append(found[0])
-        return found
+    class Counting:
+        def __init__(self, container):
+            self.container = container
 
-    monkeypatch.setattr(video.Player, "_next", counted)
+        def __getattr__(self, name):
+            return getattr(self.container, name)
+
+        def decode(self, *streams):
+            for frame in self.container.decode(*streams):
+                times.append(frame.pts)
+                yield frame
+
+    @contextmanager
+    def counting(*arguments, **options):
+        with open_container(*arguments, **options) as container:
+            yield Counting(container)
+
+    # Only the product's own containers, not those with which a test writes and reads.
+    monkeypatch.setattr(video, "av", SimpleNamespace(open=counting))
     return times
 
 

@@ -14,7 +14,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def ahead(
+def prefetch_map(
     work: Callable[[Job], Result], jobs: Iterable[Job], depth: int, threads: int = THREADS
 ) -> Iterator[Result]:
     """`map` on threads, with at most `depth` results waiting, so that memory stays bounded."""
