@@ -2,6 +2,7 @@
 
 On some processors a vector's last bits depend on the rest of its batch. So the batches follow from the set of
 inputs alone, and are cached whole: neither resuming, nor sharding, nor another study's cache can alter them.
+A micro-batch is the part of a batch that goes through a model at once.
 """
 
 import hashlib
@@ -10,13 +11,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple, Self
 
+from capsule.device import Device
 from capsule.encoders.picture import Picture
+from capsule.encoders.recipe import Modality
 from capsule.storage import key_of
 
+# A picture or a text of an item.
 Member = Picture | str
-Items = Mapping[str, Sequence[Picture] | Sequence[str]]
+MembersByItem = Mapping[str, Sequence[Picture] | Sequence[str]]
 
 USUAL_PICTURES, USUAL_TEXTS = 64, 1024
+MICRO_BATCH_SIZE: dict[tuple[Modality, Device], int] = {
+    ("image", "cpu"): 1,
+    ("image", "cuda"): 64,
+    ("text", "cpu"): 64,
+    ("text", "cuda"): 256,
+}
 
 
 class Batch(NamedTuple):
@@ -37,7 +47,7 @@ def video_of(member: Member) -> str:
     return "" if isinstance(member, str) or member.seconds is None else member.file.pin.sha256
 
 
-def batches_of(items: Items) -> list[Batch]:
+def batches_of(items: MembersByItem) -> list[Batch]:
     """Texts by length; stills; then each video's frames in time, in batches of their own."""
     distinct = {content(member): member for group in items.values() for member in group}
     texts = sorted((key for key, m in distinct.items() if isinstance(m, str)), key=lambda t: (len(t), t))

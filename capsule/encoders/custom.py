@@ -11,7 +11,6 @@ from capsule.encoders.recipe import (
     CheckpointRecipe,
     CustomEncoder,
     ImagePooling,
-    ModelFile,
     Preprocessing,
     Recipe,
     SentenceRecipe,
@@ -19,9 +18,8 @@ from capsule.encoders.recipe import (
     TransformersRecipe,
     WordVectorRecipe,
 )
-from capsule.encoders.repository import WEIGHT_FILES, Repository, pin_local, pin_url
+from capsule.encoders.repository import WEIGHT_FILES, Repository, pin_file
 from capsule.errors import CapsuleError, InputError
-from capsule.pins import Pin
 
 # What each family's authors use as the picture's vector. Any other needs `pooling` in its entry.
 MODEL_TYPES_OF_POOLING: dict[ImagePooling, tuple[str, ...]] = {
@@ -75,10 +73,7 @@ def resolve_custom(entry: CustomEncoder, study_folder: Path) -> Recipe:
 
 def _word_vectors(entry: CustomEncoder, source: str, study_folder: Path) -> Recipe:
     name = PurePosixPath(urlsplit(source).path if is_url(source) else source).name
-    expected = ModelFile(name=name, source=source, sha256=entry.sha256) if entry.sha256 else None
-    file = pin_url(name, source, expected) if is_url(source) else pin_local(name, source, study_folder)
-    if expected:
-        expected.require(Pin.model_validate(file.model_dump(include={"sha256", "size"})), source)
+    file = pin_file(name, source, study_folder, entry.sha256)
     return WordVectorRecipe.model_validate(
         {"loader": "word-vectors", "files": [file], "format": entry.format, "words": entry.words or "unicode"}
     )
@@ -109,10 +104,12 @@ def _timm(entry: CustomEncoder, repository: Repository) -> Recipe:
     config = repository.settings("config.json")
     if "architecture" not in config:
         raise InputError(f"{repository.location} is not a timm model. Try the key `transformers`.")
-    rule = _preprocessing(entry, repository.location, lambda: published_preprocessing.of_timm(config))
+    preprocessing = _preprocessing(
+        entry, repository.location, lambda: published_preprocessing.of_timm(config)
+    )
     _require_weights(repository)
     return TimmRecipe(
-        loader="timm", files=repository.files, preprocessing=rule, pooling=entry.pooling or "pooled"
+        loader="timm", files=repository.files, preprocessing=preprocessing, pooling=entry.pooling or "pooled"
     )
 
 
@@ -126,7 +123,7 @@ def _transformers(entry: CustomEncoder, repository: Repository) -> Recipe:
             f"{repository.location} is a {model_type} model, for which no pooling is assumed. For an image "
             'model, give pooling = "cls", "mean", "pooled" or "projection" in its entry.'
         )
-    rule = _preprocessing(
+    preprocessing = _preprocessing(
         entry,
         repository.location,
         lambda: published_preprocessing.of_transformers(
@@ -136,7 +133,7 @@ def _transformers(entry: CustomEncoder, repository: Repository) -> Recipe:
     _require_weights(repository)
     if model_type != "vit_mae":
         return TransformersRecipe(
-            loader="transformers", files=repository.files, preprocessing=rule, pooling=pooling
+            loader="transformers", files=repository.files, preprocessing=preprocessing, pooling=pooling
         )
     weights = tuple(file for file in repository.files if not file.name.endswith(".json"))
     if len(weights) > 1:
@@ -154,7 +151,7 @@ def _transformers(entry: CustomEncoder, repository: Repository) -> Recipe:
             "mlp_ratio": config["intermediate_size"] / config["hidden_size"],
         },
         files=weights,
-        preprocessing=rule,
+        preprocessing=preprocessing,
         pooling=pooling,
     )
 

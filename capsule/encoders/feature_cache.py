@@ -6,22 +6,27 @@ import platform
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from capsule.device import Device
-from capsule.encoders.batches import Batch, content
-from capsule.encoders.cache import cache_folder, cannot_write, partial_file
-from capsule.encoders.recipe import Recipe
+from capsule.encoders.batches import MICRO_BATCH_SIZE, Batch, content
+from capsule.encoders.cache import cache_folder, staging
+from capsule.encoders.feature import Feature, Outcome
+from capsule.encoders.recipe import Modality, Recipe
 from capsule.errors import SetupError
 from capsule.parallel import allowed_threads
 from capsule.storage import key_of
 from capsule.terminal import say
 
+# Raise it with any change to our own code that alters a vector, a note or a problem. Until then,
+# tests/encoders/test_cache_key.py fails.
+COMPUTATION_VERSION: dict[Modality, int] = {"image": 1, "text": 1}
 PICTURE_LIBRARIES = ("torch", "pillow", "pillow-heif", "av")
 LIBRARIES_OF_LOADER = {
     "timm": ("timm", *PICTURE_LIBRARIES),
@@ -31,30 +36,20 @@ LIBRARIES_OF_LOADER = {
     "word-vectors": ("gensim", "regex"),
     "elmo": ("torch", "h5py", "regex"),
 }
-CHECKSUM_BYTES = 32
+SUFFIX = ".safetensors"
+# What a damaged file raises: TypeError is for a type that NumPy lacks, or a header without metadata.
+DAMAGE = (SafetensorError, KeyError, TypeError, ValueError)
 
 
-class Feature(NamedTuple):
-    """`note` is what the user must be told about this input, on a later run too."""
-
-    vector: np.ndarray
-    note: str = ""
-
-
-@cache
-def code_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("[!.]*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+def _recipe_key(recipe: Recipe) -> str:
+    """Of the files, only their names and bytes count: a model may move."""
+    settings = recipe.model_dump(mode="json") | {"files": {file.name: file.sha256 for file in recipe.files}}
+    return key_of(settings, COMPUTATION_VERSION[recipe.modality])[:32]
 
 
-def _method_key(recipe: Recipe) -> str:
-    method = recipe.model_dump(mode="json") | {"files": {file.name: file.sha256 for file in recipe.files}}
-    return key_of(method, code_digest())[:32]
-
-
-def goes_alone(recipe: Recipe, device: Device, batch_size: int | None) -> bool:
-    """A CPU takes each picture alone, on one thread. So its vector is the same in any batch of any run."""
-    return recipe.modality == "image" and device == "cpu" and batch_size is None
+def is_batch_independent(recipe: Recipe, device: Device, micro_batch_size: int) -> bool:
+    """A CPU takes each picture singly, on one thread. So its vector is the same in any batch of any run."""
+    return recipe.modality == "image" and device == "cpu" and micro_batch_size == 1
 
 
 def cached_contents(recipe: Recipe, batches: Sequence[Batch]) -> list[set[str]]:
@@ -62,41 +57,48 @@ def cached_contents(recipe: Recipe, batches: Sequence[Batch]) -> list[set[str]]:
     contents = {batch.key: set(map(content, batch.members)) for batch in batches}
     wanted: set[str] = set().union(*contents.values())
     return [
-        (wanted & _index(folder).keys()).union(*(contents.get(path.name, ()) for path in folder.iterdir()))
-        for folder in cache_folder().glob(f"features/{_method_key(recipe)}-*/")
+        (wanted & _index(folder).keys()).union(*(contents.get(path.stem, ()) for path in folder.iterdir()))
+        for folder in cache_folder().glob(f"features/{_recipe_key(recipe)}-*/")
     ]
 
 
 def _index(folder: Path) -> dict[str, str]:
-    """By content, a batch that holds each member that went alone. `_read` checks it before any use."""
+    """By content, a batch that holds each batch-independent feature. `_read` checks it before any use."""
     index: dict[str, str] = {}
-    for path in sorted(folder.glob("[!.]*")):
-        with suppress(OSError, UnicodeError), path.open("rb") as file:
-            file.seek(CHECKSUM_BYTES)
-            index |= dict.fromkeys(file.readline().decode().split(), path.name)
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        with suppress(OSError, *DAMAGE), safe_open(path, "numpy") as file:
+            index |= dict.fromkeys(file.metadata()["members"].split(), path.stem)
     return index
 
 
-class FeatureCache:
-    """One file for each batch: a checksum, a line of the members that went alone, a line of JSON with the
-    notes and problems, and float32s.
+def _checksum(path: Path, vectors: np.ndarray, metadata: dict[str, str]) -> str:
+    """safetensors has none. This covers the file's place too, so that one batch cannot pass for another."""
+    numbers = hashlib.sha256(vectors.data).hexdigest()
+    return key_of(path.parts[-2:], vectors.dtype.str, vectors.shape, numbers, metadata)
 
-    A file appears by a rename, so two runs at once need no lock.
+
+class FeatureCache:
+    """One safetensors file for each batch. It appears by a rename, so two runs at once need no lock.
+
+    The tensor `vectors` has a row for each member that has a feature. The metadata holds `members` (their
+    contents, if batch-independent), `remarks` (for each, whether it has a row, and its note or problem) and
+    `checksum`.
     """
 
-    def __init__(self, recipe: Recipe, device: Device, batch_size: int | None = None) -> None:
+    def __init__(self, recipe: Recipe, device: Device, micro_batch_size: int | None = None) -> None:
         versions = {name: version(name) for name in ("numpy", *LIBRARIES_OF_LOADER[recipe.loader])}
-        self.alone = goes_alone(recipe, device, batch_size)
-        threads = allowed_threads() if device == "cpu" and not self.alone else None
-        setup = key_of(versions, device, threads, batch_size, platform.machine())[:32]
-        self.folder = cache_folder() / "features" / f"{_method_key(recipe)}-{setup}"
+        size = micro_batch_size or MICRO_BATCH_SIZE[recipe.modality, device]
+        self.batch_independent = is_batch_independent(recipe, device, size)
+        threads = allowed_threads() if device == "cpu" and not self.batch_independent else None
+        environment = key_of(versions, device, threads, size, platform.machine())[:32]
+        self.folder = cache_folder() / "features" / f"{_recipe_key(recipe)}-{environment}"
 
-    def get(self, batch: Batch) -> Sequence[Feature | str | None]:
+    def get(self, batch: Batch) -> Sequence[Outcome | None]:
         """For each member its feature, why it can have none, or None if it has yet to be encoded."""
         if own := self._read(batch.key):
             return own[1]
         contents = list(map(content, batch.members))
-        found: dict[str, Feature | str | None] = dict.fromkeys(contents)
+        found: dict[str, Outcome | None] = dict.fromkeys(contents)
         for key in {self._holders[member] for member in contents if member in self._holders}:
             for member, outcome in zip(*self._read(key) or ([], []), strict=True):
                 if member in found:  # A copy lets the rest of that file go.
@@ -105,47 +107,47 @@ class FeatureCache:
 
     @cached_property
     def _holders(self) -> dict[str, str]:
-        return _index(self.folder) if self.alone else {}
+        return _index(self.folder) if self.batch_independent else {}
 
-    def _read(self, key: str) -> tuple[list[str], list[Feature | str]] | None:
-        path = self.folder / key
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}{SUFFIX}"
+
+    def _read(self, key: str) -> tuple[list[str], list[Outcome]] | None:
+        path = self._path(key)
         try:
-            data = path.read_bytes()
+            # safetensors calls any file that it cannot open missing, so Python opens it first.
+            with path.open("rb"), safe_open(path, "numpy") as file:
+                vectors, metadata = file.get_tensor("vectors"), dict(file.metadata())
+            if metadata.pop("checksum") != _checksum(path, vectors, metadata):
+                raise ValueError("the checksum differs")
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             raise SetupError(
-                f"Cannot read the cached features {path}: {error.strerror}. "
+                f"Cannot read the cached features {path}: {error.strerror or error}. "
                 "Check its permissions, or delete it."
             ) from error
-        checksum, body = data[:CHECKSUM_BYTES], data[CHECKSUM_BYTES:]
-        if checksum != self._checksum(key, body):
+        except DAMAGE:
             say(f"The cached batch {path} is damaged, so it is being computed again.")
             with suppress(OSError):
                 path.unlink()
             return None
-        members, header, numbers = body.split(b"\n", 2)
-        width, remarks = json.loads(header)
-        vectors = iter(np.frombuffer(numbers, dtype="<f4").reshape(-1, width))
-        outcomes = [Feature(next(vectors), text) if has_vector else text for has_vector, text in remarks]
-        return members.decode().split(), outcomes
+        rows, remarks = iter(vectors), json.loads(metadata["remarks"])
+        outcomes = [Feature(next(rows), text) if has_row else text for has_row, text in remarks]
+        return metadata["members"].split(), outcomes
 
-    def put(self, batch: Batch, outcomes: Sequence[Feature | str]) -> None:
-        vectors = np.array([found.vector for found in outcomes if isinstance(found, Feature)], "<f4")
+    def put(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+        path = self._path(batch.key)
+        vectors = np.array([found.vector for found in outcomes if isinstance(found, Feature)], np.float32)
         remarks = [(False, found) if isinstance(found, str) else (True, found.note) for found in outcomes]
-        members = " ".join(map(content, batch.members)) if self.alone else ""
-        body = f"{members}\n{json.dumps([vectors.shape[-1] or 1, remarks])}\n".encode() + vectors.tobytes()
-        with partial_file(self.folder.parent) as partial:
-            try:
-                partial.write_bytes(self._checksum(batch.key, body) + body)
-                self.folder.mkdir(exist_ok=True)
-                partial.replace(self.folder / batch.key)
-            except OSError as error:
-                raise cannot_write(self.folder, error) from error
+        members = " ".join(map(content, batch.members)) if self.batch_independent else ""
+        metadata = {"members": members, "remarks": json.dumps(remarks)}
+        data = save({"vectors": vectors}, metadata | {"checksum": _checksum(path, vectors, metadata)})
+        with staging("features") as staged:
+            # Not `save_file`, whose files only their owner can read.
+            (staged / path.name).write_bytes(data)
+            self.folder.mkdir(exist_ok=True)
+            (staged / path.name).replace(path)
 
     def __contains__(self, key: str) -> bool:
-        return (self.folder / key).is_file()
-
-    def _checksum(self, key: str, body: bytes) -> bytes:
-        """It covers the file's place too, so that one batch cannot pass for another."""
-        return hashlib.sha256(f"{self.folder.name}/{key}".encode() + body).digest()
+        return self._path(key).is_file()

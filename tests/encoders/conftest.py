@@ -1,9 +1,9 @@
-import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
 
 from capsule.encoders import download
 from capsule.encoders.cache import cache_folder, cached_path
@@ -11,7 +11,7 @@ from capsule.encoders.catalog import resolve
 from capsule.encoders.fetch import fetch
 from capsule.errors import SetupError
 from tests.conftest import skip_unless_in_ci
-from tests.encoders.support import custom
+from tests.encoders.support import custom, save_tiny_timm
 
 USERS_CACHE = cache_folder()
 
@@ -48,7 +48,10 @@ def published(monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    """`replies[path]` lists the answers in turn, the last for ever: bytes, a status, or (bytes, headers)."""
+    """`replies[path]` lists the answers in turn, the last for ever: bytes, a status, or (bytes, headers).
+
+    A `Location` among the headers makes it a redirect. With `Stall`, the connection then stays open.
+    """
     monkeypatch.setattr(download, "SECONDS_BEFORE_RETRY", (0, 0))
 
     class Handler(BaseHTTPRequestHandler):
@@ -56,15 +59,20 @@ def server(monkeypatch):
             loopback.requests.append((self.path, self.headers))
             replies = loopback.replies.get(self.path.partition("?")[0], [404])
             reply = replies.pop(0) if len(replies) > 1 and self.command == "GET" else replies[0]
+            if self.command == "HEAD" and self.path in loopback.heads:
+                reply = b"", loopback.heads[self.path]
             if isinstance(reply, int):
                 return self.send_error(reply)
             body, headers = reply if isinstance(reply, tuple) else (reply, {})
-            self.send_response(200)
+            self.send_response(302 if "Location" in headers else 200)
             for name, value in ({"Content-Length": len(body)} | headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
             if self.command == "GET":
                 self.wfile.write(body)
+                if "Stall" in headers:
+                    loopback.stalled.set()
+                    self.rfile.read()
 
         do_HEAD = do_GET
 
@@ -72,11 +80,22 @@ def server(monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as loopback:
-        loopback.replies, loopback.requests = {}, []
+        loopback.replies, loopback.heads, loopback.requests = {}, {}, []
+        loopback.stalled = threading.Event()
         loopback.url = f"http://127.0.0.1:{loopback.server_port}"
         threading.Thread(target=loopback.serve_forever, args=(0.01,), daemon=True).start()
         yield loopback
         loopback.shutdown()
+
+
+@pytest.fixture
+def hub(server, monkeypatch):
+    """The loopback server as the Hugging Face hub, for a user with a token."""
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    return server
 
 
 @pytest.fixture(scope="session")
@@ -91,22 +110,7 @@ def camera(shared_data):
 
 @pytest.fixture
 def tiny_folder(tmp_path):
-    """A very small ViT with random weights, saved as timm publishes a model."""
-    import timm
-    import torch
-    from safetensors.torch import save_file
-
-    arguments = {"img_size": 32, "patch_size": 8, "embed_dim": 24, "depth": 1, "num_heads": 2}
-    torch.manual_seed(0)
-    model = timm.create_model("vit_tiny_patch16_224", num_classes=0, **arguments)
-    rule = {"input_size": [3, 32, 32], "crop_pct": 0.875, "interpolation": "bicubic", "num_classes": 0}
-    rule |= {"mean": [0.5] * 3, "std": [0.25] * 3}
-    config = {"architecture": "vit_tiny_patch16_224", "num_classes": 0, "model_args": arguments}
-    folder = tmp_path / "tiny"
-    folder.mkdir()
-    (folder / "config.json").write_text(json.dumps(config | {"pretrained_cfg": rule}))
-    save_file(model.state_dict(), folder / "model.safetensors")
-    return folder
+    return save_tiny_timm(tmp_path / "tiny")
 
 
 @pytest.fixture
