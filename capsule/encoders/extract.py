@@ -26,10 +26,10 @@ _brief = reprlib.Repr()
 _brief.maxstring = 60
 
 
-class Workers(Protocol):
+class ShardRunner(Protocol):
     def shards(self, batches: int) -> int: ...
 
-    def insist(self, work: Callable[[Wanted], None], tasks: Mapping[str, Wanted]) -> object: ...
+    def map_or_raise(self, work: Callable[[Wanted], None], tasks: Mapping[str, Wanted]) -> object: ...
 
 
 def check_items(recipes: Mapping[str, Recipe], items: Items) -> list[str]:
@@ -62,7 +62,7 @@ def extract(
     device: Device,
     *,
     batch_size: int | None = None,
-    workers: Workers | None = None,
+    workers: ShardRunner | None = None,
 ) -> dict[str, np.ndarray]:
     """For each recipe, float32 unit rows in the items' order.
 
@@ -79,7 +79,9 @@ def extract(
         shards = shards_of(wanted, workers.shards(len(wanted)) if workers else 1)
         tasks = [[lacking[batch.key] for batch in shard] for shard in shards]
         if workers:
-            workers.insist(extraction.fill, {f"shard {n} of {len(tasks)}": t for n, t in enumerate(tasks, 1)})
+            workers.map_or_raise(
+                extraction.fill, {f"shard {n} of {len(tasks)}": t for n, t in enumerate(tasks, 1)}
+            )
         else:
             extraction.fill(*tasks)
     return _rows(extraction.caches(), batches, items)  # Anew, to see what was just written.

@@ -58,7 +58,7 @@ def encode(study: Study, device: Device, workers: Workers) -> dict[tuple[Side, s
             from capsule.run.sets import encode_sets
 
         work = partial(encode_sets, items=study.items, device=device)
-        arrays |= workers.insist(work, {"the sets": of_sets})["the sets"]
+        arrays |= workers.map_or_raise(work, {"the sets": of_sets})["the sets"]
     return {
         (side, name): arrays[f"{side}/{name}"] for side, name, view in study.manifest.views() if view.encoder
     }

@@ -1,80 +1,112 @@
-"""Workers as a Slurm array. Only `squeue` is asked about them, since a cluster may keep no accounts."""
+"""Workers as a Slurm array, through submitit."""
 
+import os
 import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from submitit import SlurmExecutor
+from submitit import Job, SlurmExecutor
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
-from capsule.errors import SetupError
-from capsule.run.local import undertaker
-from capsule.run.rounds import Round, python_for_workers, serve
-from capsule.storage import PARTIAL, writing_to
+from capsule.errors import CapsuleError, SetupError
+from capsule.run.local import WATCHDOG, WORKER_SETTINGS
+from capsule.storage import writing_to
 from capsule.terminal import say
 
 MOST_SECONDS_BETWEEN_QUESTIONS = 30
 UNANSWERED_QUESTIONS = 30
+SECONDS_FOR_LATE_RESULTS = 15  # On NFS. submitit waits as long, but for one job after another.
 
 
-@contextmanager
-def jobs(
-    current: Round, count: int, threads: int, options: Mapping[str, str | bool]
-) -> Iterator[Callable[[], bool]]:
+def results(
+    call: Callable[[int], Any],
+    tasks: int,
+    workers: int,
+    folder: Path,
+    threads: int,
+    options: Mapping[str, str | bool],
+) -> Iterator[Any]:
+    """`call(0)` to `call(tasks - 1)`, but for those that are lost with their jobs."""
     if not shutil.which("srun"):
         raise SetupError("Slurm's commands are not on the PATH. Run this on a login node, or `--on local`.")
-    name, logs = f"capsule-{current.folder.name.removeprefix(PARTIAL)[:12]}", current.folder / "slurm"
-    sbatch = dict(options)
-    executor = SlurmExecutor(logs, python=str(sbatch.pop("python", shlex.join(python_for_workers()))))
+    name, sbatch = f"capsule-{uuid.uuid4().hex[:12]}", dict(options)
+    executor = SlurmExecutor(folder, python=str(sbatch.pop("python", _this_python())))
     # Without a time, the partition's default holds, and not submitit's five minutes.
     executor.update_parameters(job_name=name, time=None, wckey=None, use_srun=False, cpus_per_task=threads)
-    executor.update_parameters(array_parallelism=count, additional_parameters=sbatch)
-    shares = [range(first, len(current.names), count) for first in range(count)]
+    executor.update_parameters(array_parallelism=workers, additional_parameters=sbatch)
+    shares = [range(first, tasks, workers) for first in range(workers)]
+    cancel = [*WATCHDOG, "scancel", "--quiet", f"--name={name}"]
     try:
-        with undertaker("scancel", "--quiet", f"--name={name}"):
+        with subprocess.Popen(cancel, stdin=subprocess.PIPE, process_group=0):  # Beyond the reach of Ctrl-C.
             try:
-                with writing_to(logs):
-                    submitted = executor.map_array(_job, [current.folder] * count, shares)
+                with writing_to(folder):
+                    jobs = executor.map_array(_job, [call] * workers, shares)
             except (FailedJobError, FailedSubmissionError) as error:
                 raise SetupError(
                     f"Slurm refused jobs of {threads} cores. See --threads and --slurm.\n{error}"
                 ) from error
-            say(f"Slurm has {count:,} of our jobs, as {submitted[0].job_id.partition('_')[0]}: {name}")
-            yield _Queue(name)
+            say(f"Slurm has {workers:,} of our jobs, as {jobs[0].job_id.partition('_')[0]}: {name}")
+            yield from _collect(jobs, name, folder)
     finally:
-        if logged := "".join(log.read_text(errors="replace") for log in sorted(logs.glob("*.err"))).strip():
+        if logged := "".join(log.read_text(errors="replace") for log in sorted(folder.glob("*.err"))).strip():
             say(logged)
 
 
-def _job(folder: Path, numbers: range) -> None:
+def _this_python() -> str:
+    """This interpreter with this copy of the capsule."""
+    paths = [path or "." for path in sys.path[not sys.flags.safe_path :]]
+    root = str(Path(__file__).parents[2])
+    settings = WORKER_SETTINGS | {"PYTHONPATH": os.pathsep.join(paths if root in paths else [root, *paths])}
+    return shlex.join(["env", *(f"{name}={value}" for name, value in settings.items()), sys.executable])
+
+
+def _job(call: Callable[[int], Any], numbers: range) -> list[Any] | CapsuleError:
     # submitit would ignore a cancellation, and end the job well before its time limit.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    serve(folder, numbers)
+    try:
+        return [call(number) for number in numbers]
+    except CapsuleError as error:
+        return error  # Raised, it would arrive as the text of a traceback.
 
 
-class _Queue:
-    """Whether any job of this name waits or runs. The longer they take, the less often Slurm is asked."""
+def _collect(jobs: list[Job[Any]], name: str, folder: Path) -> Iterator[Any]:
+    """`Job.wait` asks `sacct`, so on a cluster that keeps no accounts it waits for a dead job for ever."""
+    for queued in _queued(name):
+        folder.chmod(0o700)  # As submitit does, to make NFS look again.
+        for job in [job for job in jobs if job.paths.result_pickle.exists()]:
+            jobs.remove(job)
+            with suppress(FailedJobError):  # It counts as a death, and its log has the traceback.
+                if isinstance(outcome := job.result(), CapsuleError):
+                    raise outcome
+                yield from outcome
+        if not (jobs or queued):
+            return
+    if any(folder.glob("*.save_tmp")):  # A result that submitit began to write.
+        raise SetupError(f"A worker cannot write to {folder}. Is the disk or your quota full?")
 
-    def __init__(self, name: str) -> None:
-        self.command = ["squeue", "--noheader", "--all", "--format=%i", f"--name={name}"]
-        self.started = self.next_question = time.monotonic()
-        self.unanswered = 0
 
-    def __call__(self) -> bool:
-        now = time.monotonic()
-        if now < self.next_question:
-            return True
-        self.next_question = now + min((now - self.started) / 10, MOST_SECONDS_BETWEEN_QUESTIONS)
-        answer = subprocess.run(self.command, capture_output=True, text=True)
-        self.unanswered = self.unanswered + 1 if answer.returncode else 0
-        if self.unanswered == UNANSWERED_QUESTIONS:
+def _queued(name: str) -> Iterator[bool]:
+    """Each second, whether a job of this name waits or runs. The longer they do, the less Slurm is asked."""
+    command = ["squeue", "--noheader", "--all", "--format=%i", f"--name={name}"]
+    started, unanswered = time.monotonic(), 0
+    while (answer := subprocess.run(command, capture_output=True, text=True)).returncode or answer.stdout:
+        unanswered = unanswered + 1 if answer.returncode else 0
+        if unanswered == UNANSWERED_QUESTIONS:
             raise SetupError(
                 f"Slurm does not answer. Once it does, the same command resumes.\n{answer.stderr.strip()}"
             )
-        return bool(answer.returncode or answer.stdout.strip())
+        for _ in range(min(1 + int(time.monotonic() - started) // 10, MOST_SECONDS_BETWEEN_QUESTIONS)):
+            yield True
+            time.sleep(1)
+    for _ in range(SECONDS_FOR_LATE_RESULTS):
+        yield False
+        time.sleep(1)

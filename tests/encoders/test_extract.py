@@ -135,7 +135,7 @@ class InTurn:
     def shards(self, batches):
         return 3
 
-    def insist(self, work, tasks):
+    def map_or_raise(self, work, tasks):
         assert len(tasks) == 3
         for task in reversed(tasks.values()):
             work(task)

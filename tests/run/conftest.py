@@ -53,5 +53,6 @@ def deaths(monkeypatch, tmp_path):
 def slurm(monkeypatch):
     """Only the one that `make slurm` starts: never a cluster that this machine may belong to."""
     monkeypatch.setenv("SLURM_CONF", str(SETTINGS))
+    monkeypatch.setattr("capsule.run.slurm.SECONDS_FOR_LATE_RESULTS", 1)  # Its disk is local.
     if not (SETTINGS.exists() and shutil.which("sinfo")) or subprocess.run(["sinfo"]).returncode:
         skip_unless_in_ci("`make slurm` has not started a Slurm")

@@ -13,6 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 from capsule.cli import main
+from capsule.errors import InputError
 from capsule.run.cells import Solver
 from tests.conftest import ROOT
 
@@ -108,8 +109,38 @@ def stored_cells(folder):
     return list(folder.glob(".unfinished-*/cell-*.npz"))
 
 
-def lose_all_room(_):
+def perform(task):
+    """A task is a function and its arguments."""
+    function, *arguments = task
+    return function(*arguments)
+
+
+def lose_all_room():
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+
+def note_and_die(log):
+    with log.open("a") as file:
+        file.write("x")
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def outlast_a_death(log, own_log):
+    """Is still at work when another task's worker dies."""
+    with own_log.open("a") as file:
+        file.write("x")
+    until(log.exists)
+    time.sleep(1)
+
+
+def hold_the_interpreter():
+    """As a compiled kernel does: no other thread of the worker gets to run."""
+    print("begun", flush=True)
+    sum(range(10**11))
+
+
+def refuse():
+    raise InputError("This cannot be used.")
 
 
 class Mortal(Solver):
