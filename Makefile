@@ -20,7 +20,7 @@ export STUDY DATA RECORD EXPECT AUTHORITY SIGNERS OUT IMAGES DEVICE DOCKER ON TH
 
 HOST = "$(PYTHON)" -m host
 
-.PHONY: help capsule replay deposit test lint bench oracle venv locks slurm slurm-stop
+.PHONY: help capsule replay deposit test lint bench venv locks
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-10s %s\n", $$1, $$2}'
@@ -46,17 +46,10 @@ lint: venv ## Run ruff, import-linter and mypy
 bench: venv ## Time every feature through every interface  [ONLY="align pilot"]
 	.venv/bin/python -m benchmarks $$ONLY
 
-oracle: ## Hold our ELMo to allennlp, in an environment of its own  [PYTHON310=path]
-	@$(HOST) oracle
-
-slurm: ## Start a one-node Slurm from Debian's packages, for the tests
-	@$(HOST) slurm
-
-slurm-stop: ## Stop it, and remove its folder
-	@$(HOST) slurm-stop
-
 venv: ## Build .venv/ with everything, from the locks
 	@$(HOST) venv
 
 locks: ## Bring requirements/ up to date with pyproject.toml
 	@$(HOST) locks
+
+include dev/targets.mk

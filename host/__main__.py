@@ -9,10 +9,11 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from host import containers, images, oracle, slurm, venv
+from host import containers, images, venv
 from host.shell import ROOT, output, run, say
 
 
@@ -138,17 +139,14 @@ TARGETS = {
     "deposit": deposit,
     "venv": lambda: venv.install("dev"),
     "locks": venv.relock,
-    "slurm": slurm.start,
-    "slurm-stop": slurm.stop,
-    "oracle": oracle.check,
 }
 
 
-def main() -> None:
+def main(targets: Mapping[str, Callable[[], None]]) -> None:
     # As an exception, it also ends the program that we wait for, which would otherwise run on unseen.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        TARGETS[sys.argv[1]]()
+        targets[sys.argv[1]]()
     except subprocess.CalledProcessError as failure:  # The program has said why, unless it was killed.
         status = failure.returncode if failure.returncode > 0 else 128 - failure.returncode
         if status == 128 + signal.SIGKILL:
@@ -159,4 +157,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(TARGETS)

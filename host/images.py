@@ -1,21 +1,17 @@
-"""Building the two images, and their base where it cannot be pulled."""
+"""Building the two images."""
 
 from __future__ import annotations
 
 import hashlib
-import os
-import shutil
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
-from host import venv, wheels
-from host.shell import ROOT, probe, run, say
+from dev import base_image
+from host import venv
+from host.shell import ROOT, probe, say
 
 OFFICIAL_BASE = "python:3.11-slim-bookworm"
-BOOTSTRAPPED_BASE = "rosetta-capsule-base:bookworm"
 
 # By lock: the image's tag, its Dockerfile, and the folders that it copies.
 IMAGES = {
@@ -29,54 +25,15 @@ def inspect(image: str, template: str = "{{.Id}}") -> str | None:
 
 
 def base() -> str:
-    for name in (OFFICIAL_BASE, BOOTSTRAPPED_BASE):
+    for name in (OFFICIAL_BASE, base_image.NAME):
         if inspect(name):
             return name
     say(f"Pulling {OFFICIAL_BASE}")
     if probe("docker", "pull", OFFICIAL_BASE) is not None:
         return OFFICIAL_BASE
-    say(f"It cannot be pulled, so building {BOOTSTRAPPED_BASE} from Debian's packages")
-    _bootstrap()
-    return BOOTSTRAPPED_BASE
-
-
-def _bootstrap() -> None:
-    if not shutil.which("apt-get"):
-        sys.exit(f"That needs apt. Load {OFFICIAL_BASE} with `docker load`, or run with DOCKER=no.")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        # The tool is unpacked here with package lists of its own, so the host's packages stay as they are.
-        (folder / "lists" / "partial").mkdir(parents=True)
-        apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
-        probe(*apt, "update")  # An unrelated source may fail; the download shows whether ours did.
-        run(
-            *apt,
-            "-o",
-            "APT::Sandbox::User=root",
-            "download",
-            "mmdebstrap",
-            "debian-archive-keyring",
-            cwd=folder,
-        )
-        for package in folder.glob("*.deb"):
-            run("dpkg-deb", "--extract", package, folder)
-        folder.chmod(0o755)  # mmdebstrap reads the keys as another user.
-        run(
-            "env",
-            f"PATH={folder}/usr/bin:{os.environ['PATH']}",  # It calls mmtarfilter, which lies beside it.
-            "mmdebstrap",
-            "--variant=minbase",
-            f"--keyring={folder}/usr/share/keyrings/debian-archive-keyring.gpg",
-            "--include=python3,python3-pip,python-is-python3,ca-certificates",
-            "--dpkgopt=path-exclude=/usr/share/doc/*",
-            # Let pip install as it does in the official image, and leave out the host's name and resolver.
-            '--customize-hook=rm -f "$1"/usr/lib/python3.11/EXTERNALLY-MANAGED',
-            '--customize-hook=rm -f "$1"/etc/hostname "$1"/etc/resolv.conf',
-            "bookworm",
-            folder / "base.tar",
-        )
-        path = "ENV PATH=/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
-        run("docker", "import", "-c", path, "-c", "ENV LANG=C.UTF-8", folder / "base.tar", BOOTSTRAPPED_BASE)
+    say(f"It cannot be pulled, so building {base_image.NAME} from Debian's packages")
+    base_image.bootstrap(OFFICIAL_BASE)
+    return base_image.NAME
 
 
 def _fingerprint(lock: str, base_name: str) -> str:
@@ -104,10 +61,8 @@ def build(lock: str) -> str:
         command = ["docker", "build", "-f", dockerfile, "-t", tag, "--label", f"capsule.inputs={fingerprint}"]
         command += ["--build-arg", f"BASE={base_name}"]
         with ExitStack() as stack:
-            if base_name == BOOTSTRAPPED_BASE:
-                address = stack.enter_context(wheels.served(lock))
-                command += ["--network", "host", "--build-arg", "PIP_NO_INDEX=1"]
-                command += ["--build-arg", f"PIP_FIND_LINKS={address}"]
+            if base_name == base_image.NAME:
+                command += stack.enter_context(base_image.build_options(lock))
             say(f"Building the {tag} image")
             subprocess.run([*command, "."], cwd=ROOT, check=True, stdout=sys.stderr)
     return inspect(tag) or sys.exit(

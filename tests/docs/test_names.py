@@ -11,7 +11,7 @@ from tests.docs.pages import PAGES, snippets
 
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 VARIABLE = re.compile(r"(?<![\w=-])([A-Z][A-Z0-9_]+)=")
-MAKEFILE = (ROOT / "Makefile").read_text()
+MAKEFILE = (ROOT / "Makefile").read_text() + (ROOT / "dev/targets.mk").read_text()
 TARGETS = set(re.findall(r"^([a-z-]+):", MAKEFILE, re.MULTILINE))
 MAKE_VARIABLES = {*re.findall(r"^(\w+) \?=", MAKEFILE, re.MULTILINE), *VARIABLE.findall(MAKEFILE)}
 OF_OTHER_PROGRAMS = {"--gpus", "--memory"}  # Docker's.

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from dev import wheels
 from host import __main__ as targets
-from host import containers, images, venv, wheels
+from host import containers, images, venv
 
 
 @pytest.fixture
@@ -112,7 +113,7 @@ def test_the_container_is_killed_when_make_ends(machine, tmp_path):
 
 
 def target_that_runs(script):
-    code = f"from host.__main__ import *; TARGETS['t'] = lambda: run('sh', '-c', {script!r}); main()"
+    code = f"from host.__main__ import *; main({{'t': lambda: run('sh', '-c', {script!r})}})"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen([sys.executable, "-c", code, "t"], cwd=targets.ROOT, **pipes)
 
@@ -157,3 +158,12 @@ def test_wheels_are_chosen_for_the_images_python():
     lock = "a==1 ; python_full_version < '3.12' \\\n  --hash=sha256:1\n"
     lock += "a==2 ; python_full_version >= '3.12' \\\n  --hash=sha256:2\nb==3 \\\n  --hash=sha256:3\n"
     assert wheels.for_image(lock).splitlines() == ["a==1 --hash=sha256:1", "b==3 --hash=sha256:3"]
+
+
+@pytest.mark.parametrize("target", ["slurm", "slurm-stop", "oracle"])
+def test_a_contributors_target_works_but_is_not_listed(target):
+    def make(*arguments):
+        return subprocess.check_output(["make", *arguments], cwd=targets.ROOT, text=True)
+
+    assert f"-m dev {target}" in make("--dry-run", target)
+    assert f"make {target}" not in make("help")

@@ -8,7 +8,7 @@ import pytest
 
 from capsule.study.lock import pin_protocol, write_lock
 from capsule.study.manifest import read_manifest
-from host.slurm import SETTINGS
+from dev.slurm import SETTINGS
 from tests.conftest import assert_replays, skip_unless_in_ci
 from tests.run.support import Mortal, essence, finish, start, write_study
 

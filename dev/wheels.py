@@ -67,7 +67,7 @@ def served(lock: str) -> Iterator[str]:
     if not stamp.exists():
         venv.install("installer")
         say(f"Downloading the wheels of requirements/{lock}.txt")
-        run(venv.PYTHON, "-m", "host.wheels", lock, folder)
+        run(venv.PYTHON, "-m", "dev.wheels", lock, folder)
         stamp.touch()
     handler = partial(_Handler, directory=str(folder))
     try:
