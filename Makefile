@@ -9,6 +9,7 @@ AUTHORITY ?=
 SIGNERS ?=
 OUT ?=
 IMAGES ?=
+HOURS ?=
 DEVICE ?= auto
 DOCKER ?= auto
 ON ?= here
@@ -16,7 +17,7 @@ THREADS ?=
 SLURM ?=
 ONLY ?=
 # Passed through the environment, so that a path is never read as shell syntax.
-export STUDY DATA RECORD EXPECT AUTHORITY SIGNERS OUT IMAGES DEVICE DOCKER ON THREADS SLURM ONLY
+export STUDY DATA RECORD EXPECT AUTHORITY SIGNERS OUT IMAGES HOURS DEVICE DOCKER ON THREADS SLURM ONLY
 
 HOST = "$(PYTHON)" -m host
 
@@ -25,13 +26,13 @@ HOST = "$(PYTHON)" -m host
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-10s %s\n", $$1, $$2}'
 
-capsule: ## Run a study and check its record  [STUDY=demo] [DATA=data] [DEVICE=auto/cpu/cuda] [DOCKER=no] [ON=local:4/slurm] [THREADS=n] [SLURM="time=60 mem=4G"]
+capsule: ## Run a study and check its record  [STUDY=demo] [DATA=data] [DEVICE=auto/cpu/cuda] [DOCKER=no] [ON=local:4/slurm] [THREADS=n] [SLURM="time=60 mem=4G"] [HOURS=24]
 	@$(HOST) capsule
 
-replay: ## Check a record, or the bundled ones; no torch, no weights  [RECORD=path] [EXPECT=digest] [AUTHORITY=certs.pem] [SIGNERS=allowed_signers] [DOCKER=no]
+replay: ## Check a record, or the bundled ones; no torch, no weights  [RECORD=path] [EXPECT=digest] [AUTHORITY=certs.pem] [SIGNERS=allowed_signers] [HOURS=24] [DOCKER=no]
 	@$(HOST) replay
 
-deposit: ## Archive a record with its report and its checker  RECORD=path [OUT=file.zip] [IMAGES=yes]
+deposit: ## Archive a record with its report and its checker  RECORD=path [OUT=file.zip] [IMAGES=yes] [HOURS=24]
 	@$(HOST) deposit
 
 test: venv ## Run the tests

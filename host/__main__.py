@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -35,7 +36,16 @@ def _placement() -> list[str]:
     ] + options
 
 
+def _hours() -> list[str]:
+    """Replay's deadline. It is checked here, since replay may start only after a long run."""
+    hours = os.environ.get("HOURS")
+    if hours and not re.fullmatch(r"\d*\.?\d+", hours):
+        _refuse(f"HOURS is {hours!r}. It must be a number of hours, such as 100.")
+    return [f"--hours={hours}"] if hours else []
+
+
 def capsule() -> None:
+    checking = ["--brief", *_hours()]
     os.environ["CAPSULE_DATA"] = str(_data_folder())
     on_slurm = os.environ.get("ON", "").startswith("slurm")
     no_docker = "Slurm's jobs cannot start from Docker" if on_slurm else containers.why_no_docker()
@@ -49,13 +59,13 @@ def capsule() -> None:
         if plan["needs_encoders_extra"] or device == "cuda" or on_slurm:
             venv.install("capsule")
         run(venv.PYTHON, "-m", "capsule", *arguments)
-        run(venv.PYTHON, "-m", "replay", "verify", "--brief", record)
+        run(venv.PYTHON, "-m", "replay", "verify", *checking, record)
     else:
-        _run_in_containers(plan, arguments, device)
+        _run_in_containers(plan, arguments, device, checking)
     run(venv.PYTHON, "-m", "capsule", "report", record)
 
 
-def _run_in_containers(plan: dict[str, Any], arguments: list[str], device: str) -> None:
+def _run_in_containers(plan: dict[str, Any], arguments: list[str], device: str, checking: list[str]) -> None:
     checker, producer, record = images.build("replay"), images.build("capsule"), Path(plan["record"])
     cache = Path(plan["cache"])
     for folder in (record.parent, cache / "files", cache / "features", cache / "kernels"):
@@ -74,7 +84,7 @@ def _run_in_containers(plan: dict[str, Any], arguments: list[str], device: str) 
             )
         raise
     say("Checking the new record in the replay container")
-    _verify_in_container(checker, record, "--brief")
+    _verify_in_container(checker, record, *checking)
 
 
 def _verify_in_container(image: str, record: Path | None, *options: str, **keys: Path) -> None:
@@ -105,15 +115,16 @@ def replay() -> None:
     for key in keys.values():
         if not key.is_file():
             _refuse(f"There is no file at {key}. Check AUTHORITY and SIGNERS.")
-    expect = [f"--expect={os.environ['EXPECT']}"] if os.environ["EXPECT"] else []
+    options = [f"--expect={os.environ['EXPECT']}"] if os.environ["EXPECT"] else []
+    options += _hours()
     no_docker = containers.why_no_docker()
     if no_docker:
         say(f"{no_docker}, so this runs in .venv/ and not in the container")
         venv.install("replay")
-        options = [*expect, *(f"--{name}={key}" for name, key in keys.items())]
+        options += [f"--{name}={key}" for name, key in keys.items()]
         run(venv.PYTHON, "-m", "replay", "verify", *options, *([record] if record else []))
     else:
-        _verify_in_container(images.build("replay"), record, *expect, **keys)
+        _verify_in_container(images.build("replay"), record, *options, **keys)
 
 
 def deposit() -> None:
@@ -123,8 +134,8 @@ def deposit() -> None:
         _refuse(f"IMAGES is {with_images!r}. It must be yes or no.")
     if with_images == "yes" and (no_docker := containers.why_no_docker()):
         _refuse(f"{no_docker}, so there are no images to save. Leave out IMAGES=yes.")
+    options = _hours() + ([f"--out={out}"] if out else [])
     venv.install("base")
-    options = [f"--out={out}"] if out else []
     with tempfile.TemporaryDirectory(dir=venv.FOLDER) as scratch:  # Not /tmp, which may be too small.
         for lock, (tag, _, _) in images.IMAGES.items() if with_images == "yes" else ():
             images.build(lock)

@@ -1,6 +1,7 @@
 """The command that writes an archival deposit."""
 
 import json
+import math
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from capsule.cli.common import AsJson
+from capsule.deposit import HOURS
 from capsule.errors import InputError
 
 
@@ -41,6 +43,7 @@ def deposit(
     sandbox: Annotated[
         bool, Option("--sandbox", help="With --zenodo: use its sandbox, and ZENODO_SANDBOX_TOKEN.")
     ] = False,
+    hours: Annotated[float, Option(metavar="N", help="The deadline for replaying the record.")] = HOURS,
     as_json: AsJson = False,
 ) -> None:
     """Archive a record with its report and its checker. The zip replays with only NumPy."""
@@ -52,6 +55,8 @@ def deposit(
 
     if sandbox and not zenodo:
         raise InputError("--sandbox says where --zenodo uploads. Give both, or neither.")
+    if not 0 <= hours < math.inf:
+        raise InputError(f"--hours is {hours:g}. Give a number of hours, such as 100.")
     citation = from_options(creator or [], organisation or [], title, licence, date, doi)
     contents = Contents(Record(record), citation, tuple(map(Image.saved_at, image or [])))
     out = out or Path(f"{contents.name}.zip")
@@ -61,10 +66,10 @@ def deposit(
         from capsule.deposit import invenio
         from capsule.deposit.zenodo import upload_draft
 
-        made = upload_draft(contents, out, invenio.SANDBOX if sandbox else invenio.ZENODO)
+        made = upload_draft(contents, out, invenio.SANDBOX if sandbox else invenio.ZENODO, hours)
     else:
         archive.claim(contents, out)
-        made = {"deposit_digest": archive.write(contents, out)}
+        made = {"deposit_digest": archive.write(contents, out, hours)}
 
     given = {"--creator": citation.creators, "--license": licence, "--date": date or zenodo}
     if unsaid := [option for option, value in given.items() if not value]:

@@ -10,3 +10,5 @@ archive    all of these in order, as one new file
 invenio    requests to Zenodo's API
 zenodo     a draft there, from its creation to the upload's checksum
 """
+
+HOURS = 24.0  # The deadline of each replay, unless the depositor gives another.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import capsule
 from capsule import report
-from capsule.deposit import crate, documents
+from capsule.deposit import HOURS, crate, documents
 from capsule.deposit.bag import Bag, file_chunks, require_plain_name
 from capsule.deposit.contents import Contents, source_files
 from capsule.deposit.replaying import replay_archive, replay_record
@@ -38,11 +38,11 @@ def claim(contents: Contents, out: Path, *, may_exist: bool = False) -> None:
         require_plain_name(name)
 
 
-def write(contents: Contents, out: Path) -> str:
+def write(contents: Contents, out: Path, hours: float = HOURS) -> str:
     """Returns the deposit's digest. A file at `out` is left as it is, and must have the very same bytes."""
     begin, partial = stages("Deposit"), partial_name(out)
     if not _holds_nothing_else(contents.record):
-        replay_record(contents.record)
+        replay_record(contents.record, hours)
     try:
         with writing_to(out):
             with partial.open("xb") as file:
@@ -51,7 +51,7 @@ def write(contents: Contents, out: Path) -> str:
                 file.flush()
                 os.fsync(file.fileno())
             begin("replaying the archive")
-            replay_archive(contents.record, partial, f"{contents.name}/data/source")
+            replay_archive(contents.record, partial, f"{contents.name}/data/source", hours)
             try:
                 out.touch(exist_ok=False)  # Takes the name, or fails if another process has meanwhile.
                 partial.replace(out)

@@ -39,7 +39,7 @@ class State(Strict):
     draft: str = ""
 
 
-def upload_draft(contents: Contents, out: Path, server: Server) -> dict[str, str]:
+def upload_draft(contents: Contents, out: Path, server: Server, hours: float) -> dict[str, str]:
     """Returns the deposit's digest, its DOI and the draft's page."""
     _require_fit(contents)
     client, memo = Client(server), Path(f"{out}.zenodo.json")
@@ -49,7 +49,7 @@ def upload_draft(contents: Contents, out: Path, server: Server) -> dict[str, str
     date = contents.citation.date or (earlier.date if earlier else today)
     state = State(server=server.address, date=date, metadata=_metadata(contents, date))
     if earlier is None:
-        replay_record(contents.record)
+        replay_record(contents.record, hours)
     elif (earlier.server, earlier.metadata) != (state.server, state.metadata):
         raise InputError(
             f"{memo} remembers a draft at {earlier.server} that was begun with another record or other "
@@ -61,7 +61,8 @@ def upload_draft(contents: Contents, out: Path, server: Server) -> dict[str, str
         _remember(memo, state.model_copy(update={"draft": draft}))
         path = f"/records/{quote(draft, safe='')}/draft"
         doi = persisting(lambda: _reserve_doi(client, path, memo))
-    digest = archive.write(replace(contents, citation=replace(contents.citation, date=date, doi=doi)), out)
+    cited = replace(contents, citation=replace(contents.citation, date=date, doi=doi))
+    digest = archive.write(cited, out, hours)
     with _resumable(client):
         persisting(lambda: _upload(client, f"{path}/files", out))
     return {"deposit_digest": digest, "doi": doi, "draft": f"{server.address}/uploads/{draft}"}

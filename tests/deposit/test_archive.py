@@ -146,6 +146,16 @@ def test_a_forged_record_is_refused(capsule, record):
     refused(capsule("deposit", record), "does not replay", "best_cost")
 
 
+def test_the_deadline_reaches_the_replayer(capsule, record):
+    refused(capsule("deposit", record, "--hours", 0), "needs more than 0 hours", "Raise --hours")
+    assert capsule("deposit", record, "--hours", "1e20").returncode == 0
+
+
+@pytest.mark.parametrize("hours", ["-1", "nan", "inf", "soon"])
+def test_a_deadline_that_is_no_number_of_hours_is_refused(capsule, record, hours):
+    refused(capsule("deposit", record, f"--hours={hours}"), "--hours")
+
+
 def test_a_changed_or_an_added_file_is_refused(capsule, record):
     (record / "holiday.jpg").write_bytes(b"private")
     refused(capsule("deposit", record), "does not replay", "holiday.jpg")

@@ -49,7 +49,7 @@ def quick(monkeypatch):
     """For tests of the conversation, in which the report and the replays only take time."""
     monkeypatch.setattr(report, "page", lambda record: "")
     monkeypatch.setattr(archive, "replay_archive", lambda *_: None)
-    monkeypatch.setattr(zenodo, "replay_record", lambda _: None)
+    monkeypatch.setattr(zenodo, "replay_record", lambda *_: None)
 
 
 def assert_arrived(server, result):
@@ -74,6 +74,10 @@ def test_a_draft_gets_an_archive_that_cites_its_doi(send, server):
     assert (metadata["rights"], metadata["publication_date"]) == ([{"id": "cc0-1.0"}], "2027-03-04")
     assert DIGEST in metadata["description"]
     assert_replays(OUT)
+
+
+def test_the_deadline_holds_for_an_upload(send):
+    assert "needs more than 0 hours" in send("--hours", 0).stderr
 
 
 def test_a_record_that_does_not_replay_makes_no_draft(send, server, record):

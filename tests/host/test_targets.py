@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dev import wheels
+from dev import base_image, wheels
 from host import __main__ as targets
 from host import containers, images, venv
 
@@ -26,6 +26,7 @@ def machine(tmp_path, monkeypatch):
             "STUDY": "demo",
             "RECORD": "",
             "EXPECT": "",
+            "HOURS": "",
             "DEVICE": "auto",
             "DOCKER": "auto",
             "CAPSULE_DATA": "",
@@ -148,6 +149,18 @@ def test_a_deposit_takes_the_images_only_if_asked(machine, monkeypatch, tmp_path
     assert [f"--image={save[3]}" for save in saves] == deposit[-4:-2]
 
 
+@pytest.mark.parametrize("programs", [{}, DOCKER])
+@pytest.mark.parametrize(
+    ("target", "word"), [("capsule", "verify"), ("replay", "verify"), ("deposit", "deposit")]
+)
+def test_the_deadline_reaches_the_check(machine, monkeypatch, tmp_path, programs, target, word):
+    monkeypatch.setattr(venv, "FOLDER", tmp_path)
+    commands, _ = machine(target, programs, RECORD=str(tmp_path), HOURS="1.5")
+    assert [word in command for command in commands if "--hours=1.5" in command] == [True]
+    with pytest.raises(SystemExit, match="2"):
+        machine(target, programs, RECORD=str(tmp_path), HOURS="a day")
+
+
 def test_a_mount_keeps_commas_and_quotes_in_its_path():
     awkward = Path('/a, "b": c')
     [fields] = csv.reader([containers.mount(awkward, "/in")[1]])
@@ -167,3 +180,10 @@ def test_a_contributors_target_works_but_is_not_listed(target):
 
     assert f"-m dev {target}" in make("--dry-run", target)
     assert f"make {target}" not in make("help")
+
+
+def test_a_base_that_cannot_be_pulled_is_built(machine, monkeypatch):
+    machine("replay", {"docker": "exit 1"})
+    built = []
+    monkeypatch.setattr(base_image, "bootstrap", built.append)
+    assert images.base() == base_image.NAME and built == [images.OFFICIAL_BASE]
