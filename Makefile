@@ -9,6 +9,7 @@ AUTHORITY ?=
 SIGNERS ?=
 OUT ?=
 IMAGES ?=
+HOURS ?=
 DEVICE ?= auto
 DOCKER ?= auto
 ON ?= here
@@ -16,22 +17,22 @@ THREADS ?=
 SLURM ?=
 ONLY ?=
 # Passed through the environment, so that a path is never read as shell syntax.
-export STUDY DATA RECORD EXPECT AUTHORITY SIGNERS OUT IMAGES DEVICE DOCKER ON THREADS SLURM ONLY
+export STUDY DATA RECORD EXPECT AUTHORITY SIGNERS OUT IMAGES HOURS DEVICE DOCKER ON THREADS SLURM ONLY
 
 HOST = "$(PYTHON)" -m host
 
-.PHONY: help capsule replay deposit test lint bench oracle venv locks slurm slurm-stop
+.PHONY: help capsule replay deposit test lint bench venv locks
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-10s %s\n", $$1, $$2}'
 
-capsule: ## Run a study and check its record  [STUDY=demo] [DATA=data] [DEVICE=auto/cpu/cuda] [DOCKER=no] [ON=local:4/slurm] [THREADS=n] [SLURM="time=60 mem=4G"]
+capsule: ## Run a study and check its record  [STUDY=demo] [DATA=data] [DEVICE=auto/cpu/cuda] [DOCKER=no] [ON=local:4/slurm] [THREADS=n] [SLURM="time=60 mem=4G"] [HOURS=24]
 	@$(HOST) capsule
 
-replay: ## Check a record, or the bundled ones; no torch, no weights  [RECORD=path] [EXPECT=digest] [AUTHORITY=certs.pem] [SIGNERS=allowed_signers] [DOCKER=no]
+replay: ## Check a record, or the bundled ones; no torch, no weights  [RECORD=path] [EXPECT=digest] [AUTHORITY=certs.pem] [SIGNERS=allowed_signers] [HOURS=24] [DOCKER=no]
 	@$(HOST) replay
 
-deposit: ## Archive a record with its report and its checker  RECORD=path [OUT=file.zip] [IMAGES=yes]
+deposit: ## Archive a record with its report and its checker  RECORD=path [OUT=file.zip] [IMAGES=yes] [HOURS=24]
 	@$(HOST) deposit
 
 test: venv ## Run the tests
@@ -46,17 +47,10 @@ lint: venv ## Run ruff, import-linter and mypy
 bench: venv ## Time every feature through every interface  [ONLY="align pilot"]
 	.venv/bin/python -m benchmarks $$ONLY
 
-oracle: ## Hold our ELMo to allennlp, in an environment of its own  [PYTHON310=path]
-	@$(HOST) oracle
-
-slurm: ## Start a one-node Slurm from Debian's packages, for the tests
-	@$(HOST) slurm
-
-slurm-stop: ## Stop it, and remove its folder
-	@$(HOST) slurm-stop
-
 venv: ## Build .venv/ with everything, from the locks
 	@$(HOST) venv
 
 locks: ## Bring requirements/ up to date with pyproject.toml
 	@$(HOST) locks
+
+include dev/targets.mk
