@@ -15,6 +15,7 @@ from capsule.errors import InputError
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
 Matrix: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.integer[Any]]
+Assignment: TypeAlias = NDArray[np.intp]  # A permutation p, which gives row i the partner p[i].
 
 
 def as_rows(given: ArrayLike, name: str) -> NDArray[Any]:
@@ -63,6 +64,7 @@ def on_host(array: Array) -> NDArray[Any]:
 
 
 def single(array: Array) -> Array:
+    """In float32."""
     xp = namespace(array)
     return xp.asarray(array, dtype=xp.float32)
 

@@ -15,9 +15,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.int32]
+Indices32 = NDArray[np.int32]
 Scores = NDArray[np.float32]
-Prices = NDArray[np.float64]
 
 # These suit scores between -1 and 1.
 EPSILON = 2e-4
@@ -28,24 +27,28 @@ CACHED_SCORES = 2**27
 LANES = 128
 
 
-class Assignment(NamedTuple):
-    columns: Indices
+class PricedAssignment(NamedTuple):
+    """Each row's column and each column's price, both of shape (n,)."""
+
+    columns: Indices32
     prices: Scores
 
 
 class _Market(NamedTuple):
     prices: Scores
-    column_of: Indices  # -1 for a row without one
-    row_of: Indices
-    candidates: Indices
-    counts: Indices  # of the candidates
+    column_of: Indices32  # -1 for a row without one
+    row_of: Indices32
+    candidates: Indices32
+    counts: Indices32  # of the candidates
     scores: Scores  # of the candidates
     floor: Scores
     held: Scores  # each row's score for its own column
 
 
-def assign(scores_of: Callable[[Indices], Scores], size: int, warm: Assignment | None = None) -> Assignment:
-    """Maximise the total score. `scores_of(rows)` gives those rows of the size x size matrix.
+def assign(
+    scores_of: Callable[[Indices32], Scores], size: int, warm: PricedAssignment | None = None
+) -> PricedAssignment:
+    """The p that maximises sum_i S[i, p(i)]. `scores_of(rows)` gives those rows of S, of shape (size, size).
 
     `warm` is the answer for the same rows and columns under similar scores. It only saves time.
     """
@@ -62,7 +65,7 @@ def assign(scores_of: Callable[[Indices], Scores], size: int, warm: Assignment |
     capacity = max(1, CACHED_SCORES // size)
     slot_of = np.empty(size, np.int32)
 
-    def load(rows: Indices) -> Scores:
+    def load(rows: Indices32) -> Scores:
         slot_of[:] = -1
         slot_of[rows] = np.arange(len(rows))
         return np.ascontiguousarray(scores_of(rows))
@@ -84,7 +87,7 @@ def assign(scores_of: Callable[[Indices], Scores], size: int, warm: Assignment |
             dense = None
             dense = load(waiting[:capacity])
         if epsilon == EPSILON:
-            return Assignment(market.column_of, market.prices - market.prices.min())
+            return PricedAssignment(market.column_of, market.prices - market.prices.min())
         epsilon /= SCALING
 
 
@@ -120,7 +123,7 @@ def _list_candidates(market: _Market, row: int, dense: Scores) -> None:
 
 
 @numba.njit(cache=True, nogil=True)
-def _open(market: _Market, dense: Scores, rows: Indices) -> None:
+def _open(market: _Market, dense: Scores, rows: Indices32) -> None:
     for slot, row in enumerate(rows):
         _list_candidates(market, row, dense[slot])
         if market.column_of[row] >= 0:
@@ -151,7 +154,7 @@ def _regrets(market: _Market) -> Scores:
 
 
 @numba.njit(cache=True, nogil=True)
-def _bid(market: _Market, dense: Scores, slot_of: Indices, epsilon: np.float32) -> Indices:
+def _bid(market: _Market, dense: Scores, slot_of: Indices32, epsilon: np.float32) -> Indices32:
     """Bid until every row is placed or needs dense scores that are not cached. Return those rows."""
     for first in range(len(slot_of)):
         row = first if market.column_of[first] < 0 else -1

@@ -13,7 +13,10 @@ SETTLED = 1e-5
 
 
 def cluster(rows: Array, count: int, seed: int, purpose: str, index: int) -> Indices:
-    """A label for each row. Every label is used, even where rows repeat, so `count` <= rows."""
+    """Labels l, of shape (n,), at a local minimum of sum_i |rows[i] - centre[l(i)]|^2, for rows (n, d).
+
+    Every label is used, even where rows repeat, so `count` <= n.
+    """
     rows = single(rows)
     everyone = np.arange(len(rows))
     lengths = on_host((rows * rows).sum(1))
@@ -58,5 +61,6 @@ def _nearest_labels(distances: Array) -> Indices:
 
 
 def centres(rows: Array, labels: Indices) -> Array:
+    """The mean of each cluster's rows, of shape (clusters, d)."""
     members = np.eye(labels.max() + 1)[labels]
     return like(members / members.sum(0), rows).T @ rows

@@ -45,15 +45,17 @@ def check_spread(rows: NDArray[Any], name: str) -> None:
 
 
 def lengths(rows: Array, floor: float) -> Array:
+    """max(|v|, floor) for each of the rows v, of shape (n, 1)."""
     return ((rows * rows).sum(1) ** 0.5).clip(floor)[:, None]
 
 
 def unit(rows: Array, floor: float = SHORTEST_ROW) -> Array:
+    """v / max(|v|, floor) for each of the rows v, of shape (n, d)."""
     return rows / lengths(rows, floor)
 
 
 def directions(rows: NDArray[Any]) -> Matrix:
-    """Non-zero rows of any magnitude, at length 1."""
+    """v / |v| in float64 for each of the rows v, of shape (n, d). None is zero, and no square overflows."""
     scaled = np.divide(rows, np.abs(rows).max(axis=1, keepdims=True), dtype=np.float64)
     scaled /= lengths(scaled, 1.0)
     return scaled
@@ -113,7 +115,7 @@ def ridge(gram: Matrix, products: Matrix) -> Array:
 
 
 def factors(x: Array, y: Array, matrix: Matrix) -> tuple[Array, Array]:
-    """Two arrays whose rows' dot products are x W y', in the narrower of the two spaces."""
+    """L and R with L R' = X W Y', for X (n, a), W (a, d) and Y (m, d). Both have min(a, d) columns."""
     matrix = like(matrix, x)
     return (x, y @ matrix.T) if x.shape[1] < y.shape[1] else (x @ matrix, y)
 

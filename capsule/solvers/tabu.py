@@ -1,6 +1,7 @@
 """Tabu search for the symmetric quadratic assignment problem.
 
-Maximise  sum_ij a[i, j] b[p(i), p(j)] + sum_i linear[i, p(i)]  over permutations p.
+Maximise  sum_ij a[i, j] b[p(i), p(j)] + sum_i linear[i, p(i)]  over permutations p. All three matrices
+are (n, n), and a and b are symmetric.
 
 Effort is counted in steps, and each run depends only on its own draws, so a seed gives one answer on
 any number of threads. The kernel releases the interpreter lock: `parallel.each` spreads runs over cores.
@@ -11,9 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capsule import draws
-
-Matrix = NDArray[np.float64]
-Permutation = NDArray[np.intp]
+from capsule.solvers.arrays import Assignment, Matrix
 
 # A gain below this share of the largest term is rounding, and does not count as progress.
 ROUNDING = 1e-12
@@ -21,7 +20,7 @@ ROUNDING = 1e-12
 PATIENCE = 10
 
 
-def objective(a: Matrix, b: Matrix, permutation: Permutation, linear: Matrix | None = None) -> float:
+def objective(a: Matrix, b: Matrix, permutation: Assignment, linear: Matrix | None = None) -> float:
     total = (a * b[np.ix_(permutation, permutation)]).sum()
     return float(total if linear is None else total + linear[np.arange(len(a)), permutation].sum())
 
@@ -34,8 +33,8 @@ def search(
     seed: int,
     run: int = 0,
     linear: Matrix | None = None,
-    start: Permutation | None = None,
-) -> Permutation:
+    start: Assignment | None = None,
+) -> Assignment:
     """The best permutation met in `steps` swaps of O(n^2) each. No single swap improves it."""
     size = len(a)
     start = draws.shuffle(seed, "tabu-start", run, size) if start is None else start
@@ -56,36 +55,36 @@ def _below(state: NDArray[np.uint64], limit: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _swap(a: Matrix, b: Matrix, field: Matrix, state: Permutation, u: int, v: int) -> None:
-    """Exchange the partners of u and v. `field` changes by a matrix of rank one."""
+def _swap(a: Matrix, b: Matrix, slope: Matrix, state: Assignment, u: int, v: int) -> None:
+    """Exchange the partners of u and v. `slope` changes by a matrix of rank one."""
     old, new = state[u], state[v]
     for i in range(len(a)):
         weight = 2 * (a[u, i] - a[v, i])
         for k in range(len(a)):
-            field[i, k] += weight * (b[new, k] - b[old, k])
+            slope[i, k] += weight * (b[new, k] - b[old, k])
     state[u], state[v] = new, old
 
 
 @numba.njit(cache=True, nogil=True)
-def _field(a: Matrix, b: Matrix, linear: Matrix, state: Permutation) -> Matrix:
-    """field[i, k]: the objective's slope in giving partner k to row i. Loops, as BLAS varies by machine."""
-    field = linear.copy()
+def _slope(a: Matrix, b: Matrix, linear: Matrix, state: Assignment) -> Matrix:
+    """linear + 2 a b[p]: at [i, k], the slope in giving row i partner k. Loops: BLAS varies by machine."""
+    slope = linear.copy()
     for i in range(len(a)):
         for j in range(len(a)):
             weight, partner = 2 * a[i, j], state[j]
             for k in range(len(a)):
-                field[i, k] += weight * b[partner, k]
-    return field
+                slope[i, k] += weight * b[partner, k]
+    return slope
 
 
 @numba.njit(cache=True, nogil=True)
-def _spread(a: Matrix) -> Matrix:
+def _curvature(a: Matrix) -> Matrix:
     """a[i, i] + a[j, j] - 2 a[i, j]: the product of two of these is a swap's second-order term."""
-    spread = -2 * a
+    curvature = -2 * a
     for i in range(len(a)):
         for j in range(len(a)):
-            spread[i, j] += a[i, i] + a[j, j]
-    return spread
+            curvature[i, j] += a[i, i] + a[j, j]
+    return curvature
 
 
 @numba.njit(cache=True, nogil=True)
@@ -93,14 +92,14 @@ def _walk(
     a: Matrix,
     b: Matrix,
     linear: Matrix,
-    state: Permutation,
+    state: Assignment,
     steps: int,
     rounding: float,
     random: NDArray[np.uint64],
-) -> Permutation:
+) -> Assignment:
     size = len(a)
-    spread_a, spread_b = _spread(a), _spread(b)
-    field = _field(a, b, linear, state)
+    curve_a, curve_b = _curvature(a), _curvature(b)
+    slope = _slope(a, b, linear, state)
     barred_until = np.zeros((size, size), dtype=np.int64)
     held = np.empty(size)
     best = state.copy()
@@ -112,14 +111,14 @@ def _walk(
     while step < steps or at_best:
         step += 1
         for i in range(size):
-            held[i] = field[i, state[i]]
+            held[i] = slope[i, state[i]]
         gain, u, v = -np.inf, 0, 1
         aspiration = walk_value - value + rounding
         for i in range(size - 1):
             k = np.uintp(state[i])  # unsigned indices spare a test for negative ones
             for j in range(np.uintp(i + 1), np.uintp(size)):
                 m = np.uintp(state[j])
-                change = field[i, m] + field[j, k] - held[i] - held[j] + spread_a[i, j] * spread_b[k, m]
+                change = slope[i, m] + slope[j, k] - held[i] - held[j] + curve_a[i, j] * curve_b[k, m]
                 if change > gain and (
                     change > aspiration or barred_until[i, m] < step or barred_until[j, k] < step
                 ):
@@ -128,7 +127,7 @@ def _walk(
         if gain > -np.inf:
             barred_until[u, state[u]] = step + 1 + _below(random, size)
             barred_until[v, state[v]] = step + 1 + _below(random, size)
-            _swap(a, b, field, state, u, v)
+            _swap(a, b, slope, state, u, v)
             value += gain
         if value > walk_value + rounding:
             walk_value, last_progress = value, step
@@ -137,15 +136,13 @@ def _walk(
             best[:] = state
         elif step - last_progress > PATIENCE * size:
             state[:] = best
-            field = _field(a, b, linear, state)
+            slope = _slope(a, b, linear, state)
             value = best_value
             for _ in range(size // 3 + _below(random, size)):
                 i, j = _below(random, size), _below(random, size)
                 k, m = state[i], state[j]
-                value += (
-                    field[i, m] + field[j, k] - field[i, k] - field[j, m] + spread_a[i, j] * spread_b[k, m]
-                )
-                _swap(a, b, field, state, i, j)
+                value += slope[i, m] + slope[j, k] - slope[i, k] - slope[j, m] + curve_a[i, j] * curve_b[k, m]
+                _swap(a, b, slope, state, i, j)
             barred_until[:] = 0
             walk_value, last_progress = min(value, best_value), step
     return best

@@ -14,9 +14,10 @@ SHRINKAGE = 0.1
 
 
 def pool(sets: Sequence[Matrix], width: int | None, discriminant: float | None) -> Matrix:
-    """The mean of each set's centred, projected unit vectors.
+    """mean_v unit((unit(v) - centre) B) over each set's members v, for a projection B, (d, width).
 
-    The inner product of two results is the set kernel: the mean cosine over all pairs of members.
+    A set is (members, d), and gives one row. The inner product of two rows is the set kernel: the mean
+    cosine over all pairs of members.
     """
     sets = [unit(members) for members in sets]
     centre = np.concatenate(sets).mean(axis=0)
@@ -32,12 +33,13 @@ def pool(sets: Sequence[Matrix], width: int | None, discriminant: float | None) 
 
 
 def _principal(sets: Sequence[Matrix]) -> Matrix:
+    """The eigenvectors of the members' scatter, as columns, least first."""
     members = np.concatenate(sets)
     return eigh(members.T @ members)[1]
 
 
 def _discriminant(sets: Sequence[Matrix], power: float) -> Matrix:
-    """Fisher's directions, with each scene as a class, each scaled by its eigenvalue to `power`."""
+    """Fisher's directions w, with scenes as classes: S_between w = l S_within w, scaled by l^power."""
     means = np.array([members.mean(axis=0) for members in sets])
     deviations = np.concatenate([members - mean for members, mean in zip(sets, means, strict=True)])
     within = deviations.T @ deviations / len(deviations)

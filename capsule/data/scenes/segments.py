@@ -28,7 +28,7 @@ def spectral(grid: Matrix, count: int, seed: int) -> Matrix:
 
 
 def boxed(grid: Matrix, boxes: Sequence[Box]) -> Matrix:
-    """Each box's patches, weighted by how much of them it covers."""
+    """sum_p c_p unit(p) / sum_p c_p, of shape (boxes, width), where a box covers the area c_p of patch p."""
     edges = np.linspace(0, 1, len(grid) + 1)
 
     def covered(low: float, high: float) -> Matrix:

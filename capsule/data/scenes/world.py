@@ -20,7 +20,7 @@ class Descriptor(NamedTuple):
     colour: Matrix
     outline: Matrix  # The magnitudes of angular harmonics, which neither turning nor scaling changes.
     log_area: Matrix
-    company: Matrix  # How many segments share the picture.
+    segments: Matrix  # How many share the picture.
 
 
 # The distance at which two segments stop looking alike, for each part of a descriptor.
@@ -62,7 +62,7 @@ def describe(pixels: NDArray[np.uint8]) -> list[Descriptor]:
 
 
 def set_kernel(sets: list[list[Descriptor]]) -> Matrix:
-    """For two scenes, the mean over their pairs of segments of a sum of Gaussian kernels."""
+    """K[s, t] = the mean over segments u of s and v of t of sum_part exp(-|u - v|^2 / (2 bandwidth^2))."""
     parts = zip(*(descriptor for members in sets for descriptor in members), strict=True)
     kernel = sum(
         np.exp(-cdist(part, part, "sqeuclidean") / (2 * bandwidth**2))

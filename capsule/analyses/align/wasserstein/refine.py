@@ -14,6 +14,7 @@ from capsule.solvers.linear import SHORTEST_ROW, cross, factors, polar
 
 
 def batches(problem: Problem, stage: str, index: int, size: int) -> tuple[Indices, Indices]:
+    """`size` rows of each side, drawn without replacement, in order."""
     return (
         _batch(problem.seed, f"map/{stage}/x", index, len(problem.x), size),
         _batch(problem.seed, f"map/{stage}/y", index, len(problem.y), size),
@@ -34,7 +35,9 @@ class Chain(NamedTuple):
     prices: NDArray[np.float32]
 
 
-def assign(x: Array, y: Array, matrix: Matrix, warm: auction.Assignment | None = None) -> auction.Assignment:
+def assign(
+    x: Array, y: Array, matrix: Matrix, warm: auction.PricedAssignment | None = None
+) -> auction.PricedAssignment:
     """The permutation p that maximises sum_i x_i W . y_p(i), for k rows a side, with its certificate."""
     left, right = factors(single(x), single(y), matrix)
     return auction.assign(lambda rows: on_host(left[rows] @ right.T), len(x), warm)
@@ -46,7 +49,7 @@ def refine(problem: Problem, matrix: Matrix, stage: str, size: int, steps: int) 
     One more assignment then measures the map: its objective is <W, X'Y[p] / k + P>.
     """
     one_batch = len(problem.x) == len(problem.y) == size
-    found: list[auction.Assignment] = []
+    found: list[auction.PricedAssignment] = []
     for step in range(steps + 1):
         x_rows, y_rows = batches(problem, stage, step, size)
         x, y = problem.x[x_rows], problem.y[y_rows]
@@ -61,8 +64,8 @@ def refine(problem: Problem, matrix: Matrix, stage: str, size: int, steps: int) 
     return Chain(matrix, float((covariance * matrix).sum()), compact(columns), prices)
 
 
-def opening(problem: Problem, start: Matrix, size: int) -> tuple[Matrix, auction.Assignment]:
-    """The first map: one pass over the rows, assigned block by block under `start`."""
+def opening(problem: Problem, start: Matrix, size: int) -> tuple[Matrix, auction.PricedAssignment]:
+    """W = polar(X'Y[p] / k + P) over k = min(n, m) rows, assigned block by block under `start`."""
     count = problem.size()
     x_order = shuffle(problem.seed, "map/opening/x", 0, len(problem.x))[:count]
     y_order = shuffle(problem.seed, "map/opening/y", 0, len(problem.y))[:count]
@@ -73,4 +76,4 @@ def opening(problem: Problem, start: Matrix, size: int) -> tuple[Matrix, auction
         x, y = problem.x[x_order[first : first + size]], problem.y[y_order[first : first + size]]
         found.append(answer := assign(x, y, start))
         covariance = covariance + cross(x, y[answer.columns]) * (len(x) / count)
-    return polar(covariance), auction.Assignment(*map(np.concatenate, zip(*found, strict=True)))
+    return polar(covariance), auction.PricedAssignment(*map(np.concatenate, zip(*found, strict=True)))

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from capsule.analyses.align.aligners import Alignment, Gate, Problem, Witnesses
-from capsule.analyses.align.solver_settings import SearchRound, SolverSettings
+from capsule.analyses.align.solver_settings import SolverSettings
 from capsule.analyses.align.wasserstein.refine import Chain, opening, refine
 from capsule.analyses.align.wasserstein.starts import Start, cluster_start
 from capsule.parallel import each
@@ -22,6 +22,7 @@ GATE_TOLERANCE = 1e-3
 
 
 def best_run(problem: Problem, settings: SolverSettings, *, challenger: bool) -> Alignment:
+    """The refined map, of shape (a, d), whose objective is the higher."""
     witnesses: Witnesses = {}
     problem.begin("Matching clusters")
     starts = {"paper": _paper_start(problem, settings, witnesses)}
@@ -54,8 +55,8 @@ def gate(
     start = polar(np.average(covariances, axis=0, weights=counts))
     if "challenger" in objectives:
         small = _reduced(problem, subspace)
-        for number, stage in enumerate(settings.search.rounds):
-            chain = _round(small, settings, number, stage, start)
+        for number in range(len(settings.search.rounds)):
+            chain = _round(small, settings, number, start)
             witnesses |= _certificates(f"gate-round{number}", chain)
             start = chain.map
         start = subspace.lift(start)
@@ -66,6 +67,7 @@ def gate(
 
 
 def _paper_start(problem: Problem, settings: SolverSettings, witnesses: Witnesses) -> Matrix:
+    """The opening, from the mean of the restarts' cluster starts."""
     size = problem.size(settings.batch)
     starts = each(
         lambda index: cluster_start(problem, "restart", index, size, settings.clusters, settings.effort),
@@ -115,10 +117,10 @@ def _challenger_start(problem: Problem, settings: SolverSettings, witnesses: Wit
     witnesses["trial-x-labels"] = np.array([[start.x_labels for start in starts] for starts in trials])
     witnesses["trial-y-labels"] = np.array([[start.y_labels for start in starts] for starts in trials])
     maps = {trial: polar(_mean_matrix(starts) + small.known) for trial, starts in enumerate(trials)}
-    for number, stage in enumerate(search.rounds):
-        refined = each(partial(_round, small, settings, number, stage), maps.values())
+    for number, plan in enumerate(search.rounds):
+        refined = each(partial(_round, small, settings, number), maps.values())
         chains = dict(zip(maps, refined, strict=True))
-        kept = sorted(best(chains, stage.keep))
+        kept = sorted(best(chains, plan.keep))
         witnesses |= {
             f"round{number}-columns": np.stack([chain.columns for chain in refined]),
             f"round{number}-prices": np.stack([chain.prices for chain in refined]),
@@ -128,12 +130,11 @@ def _challenger_start(problem: Problem, settings: SolverSettings, witnesses: Wit
     return subspace.lift(*maps.values())
 
 
-def _round(
-    problem: Problem, settings: SolverSettings, number: int, stage: SearchRound, matrix: Matrix
-) -> Chain:
+def _round(problem: Problem, settings: SolverSettings, number: int, matrix: Matrix) -> Chain:
     """One trial's round. A chain that settled early is filled up, so that a round's chains stack."""
-    chain = refine(problem, matrix, f"round{number}", problem.size(settings.batch, stage.batch), stage.steps)
-    rows = np.minimum(np.arange(stage.steps + 1), len(chain.columns) - 1)
+    plan = settings.search.rounds[number]
+    chain = refine(problem, matrix, f"round{number}", problem.size(settings.batch, plan.batch), plan.steps)
+    rows = np.minimum(np.arange(plan.steps + 1), len(chain.columns) - 1)
     return chain._replace(columns=chain.columns[rows], prices=chain.prices[rows])
 
 

@@ -20,7 +20,7 @@ class Start(NamedTuple):
 
 
 class Geometry(NamedTuple):
-    """One side's centres, as the matching sees them."""
+    """One side's c centres, and their inner products: (c, c) with each other, (c, p) with known rows."""
 
     labels: Indices
     centres: Matrix
@@ -31,7 +31,7 @@ class Geometry(NamedTuple):
 def geometries(
     problem: Problem, stage: str, index: int, size: int, clusters: int, *, weighted: bool = False
 ) -> list[Geometry]:
-    """The paper's centres count equally. `weighted` ones also pair large clusters with large ones."""
+    """The paper's centres count equally. `weighted` ones also match large clusters with large ones."""
     found = []
     sides = zip("xy", (problem.x, problem.y), (problem.known_x, problem.known_y), strict=True)
     for (side, all_rows, known), batch in zip(sides, batches(problem, stage, index, size), strict=True):

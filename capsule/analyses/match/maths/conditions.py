@@ -1,4 +1,4 @@
-"""Controlled changes to a field: the rungs of a ladder."""
+"""Conditions: controlled changes to a field D of shape (n, n)."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def _changed(field: Field, distances: Matrix) -> Field:
 
 
 def leading_basis(field: Field, rank: int, order: Assignment) -> Matrix:
-    """The Gram matrix's leading eigenvectors, n x at most `rank`.
+    """The Gram matrix's leading eigenvectors, as the columns of an (n, at most `rank`) matrix.
 
     The choice among tied ones follows the order of the rows, and stored order may be the true pairing. So
     it is made in `order`, this side's own shuffle.
@@ -35,13 +35,13 @@ def leading_basis(field: Field, rank: int, order: Assignment) -> Matrix:
 
 
 def truncated(field: Field, basis: Matrix) -> Field:
-    """The distances that remain within the span of `basis`, as in classical scaling."""
+    """Classical scaling: (K[i, i] + K[j, j]) / 2 - K[i, j], with K = BB' gram(D) BB' for a basis B (n, r)."""
     kept = basis @ (basis.T @ gram(field.distances) @ basis) @ basis.T
     return _changed(field, np.add.outer(kept.diagonal(), kept.diagonal()) / 2 - kept)
 
 
 def noisy(field: Field, level: float, normals: Matrix) -> Field:
-    """`normals` has one draw for each entry. `level` is in standard deviations of the field."""
+    """D[i, j] + level * spread * z[i, j]. `normals` has z for i < j, of shape (n (n - 1) / 2,)."""
     above = np.zeros_like(field.distances)
     above[~np.tri(len(above), dtype=bool)] = level * field.spread * normals
     return _changed(field, field.distances + (above + above.T))

@@ -1,8 +1,8 @@
 """Descent over swaps, until none lowers the cost.
 
-With centred fields, the cost falls as sum_ij a[i, j] b[p[i], p[j]] rises. `slope = a @ b[p]` gives the gain
-of every swap in constant time. A round takes each row's best swap, makes those that still gain, and then
-updates `slope` by one matrix product, which is far faster than a pass over it for each swap.
+With centred fields of shape (n, n), the cost falls as sum_ij a[i, j] b[p[i], p[j]] rises. `slope = a @ b[p]`
+gives the gain of every swap in constant time. A round takes each row's best swap, makes those that still
+gain, and then updates `slope` by one matrix product, which is far faster than a pass over it for each swap.
 """
 
 import numba
@@ -16,9 +16,8 @@ def descend(
 ) -> Assignment:
     """No swap lowers the result's cost by more than `tolerance`. `steepest` makes one swap a round."""
     n = len(a)
-    least = (
-        tolerance * n * (n - 1) / 8
-    )  # A gain g lowers the cost by 4 g / (n (n - 1)); half is for rounding.
+    # A gain g lowers the cost by 4 g / (n (n - 1)); half is for rounding.
+    least = tolerance * n * (n - 1) / 8
     state = np.array(start, dtype=np.intp)
     slope = a @ b[state]
     while True:

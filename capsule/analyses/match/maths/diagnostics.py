@@ -76,7 +76,10 @@ def describe(x: Field, y: Field, *, paired: bool, euclidean: bool, seed: int) ->
 
 
 def spectrum(distances: Matrix) -> tuple[float, Matrix]:
-    """The effective rank, and a basis of the leading space, which never splits tied eigenvalues."""
+    """The effective rank, and an (n, k) basis of the leading space, which never splits tied eigenvalues.
+
+    The rank is exp(-sum_i s_i ln s_i), where s_i is an eigenvalue's share of all, by magnitude, in gram(D).
+    """
     values, vectors = np.linalg.eigh(gram(distances))
     values, vectors = values[::-1], vectors[:, ::-1]
     shares = np.abs(values) / np.abs(values).sum()
@@ -88,11 +91,12 @@ def spectrum(distances: Matrix) -> tuple[float, Matrix]:
 
 
 def hubness(distances: Matrix) -> float:
-    """The share of the variance that the additive row-and-column model explains."""
+    """1 - var(D[i, j] - h[i] - h[j]) / var(D[i, j]): the share of the variance in the hub terms h."""
     return 1 - mean_square(centred(without_hubs(distances))) / mean_square(centred(distances))
 
 
 def hubless_pearson(a: Matrix, b: Matrix) -> float | None:
+    """The correlation of two fields' entries, less their hub terms. None if those leave next to nothing."""
     residuals = []
     for distances in (a, b):
         residual = centred(without_hubs(distances))
@@ -110,14 +114,14 @@ def _cka_of_euclidean(x: Field, y: Field) -> float | None:
 
 
 def shared_directions(u: Matrix, v: Matrix) -> int:
-    """How many principal angles between two spaces have a cosine above 0.7."""
+    """How many singular values of U'V, the principal angles' cosines, exceed 0.7. U is (n, k), V (n, l)."""
     if not (u.size and v.size):
         return 0
     return int(np.count_nonzero(np.linalg.svd(u.T @ v, compute_uv=False) > SHARED_COSINE))
 
 
 def _canonical(u: Matrix, v: Matrix) -> Matrix:
-    """The whitened cross-covariance, whose singular values are the canonical correlations."""
+    """(U'U + rI)^-1/2 U'V (V'V + rI)^-1/2, once centred. Its singular values are canonical correlations."""
 
     def whitened(rows: Matrix) -> Matrix:
         rows = rows - rows.mean(axis=0)
@@ -128,15 +132,19 @@ def _canonical(u: Matrix, v: Matrix) -> Matrix:
 
 
 def neighbour_overlap(x: Field, y: Field) -> float:
-    """The share of nearest neighbours that the fields have in common, expected over ties."""
+    """mean_i |N_x(i) & N_y(i)| / k, for the k nearest neighbours N of each item, expected over ties."""
     n = len(x.distances)
     count = min(MOST_NEIGHBOURS, (n - 1) // 2)
 
     def credit(field: Field, row: int) -> Matrix:
-        others = np.delete(field.distances[row], row)
-        beyond = others - np.partition(others, count - 1)[count - 1]
-        tied = np.abs(beyond) <= TIED * field.spread
-        inside = (beyond < 0) & ~tied
-        return inside + tied * ((count - inside.sum()) / tied.sum())
+        return among_nearest(np.delete(field.distances[row], row), count, TIED * field.spread)
 
     return float(np.mean([credit(x, row) @ credit(y, row) for row in range(n)]) / count)
+
+
+def among_nearest(distances: Matrix, count: int, tolerance: float) -> Matrix:
+    """For each of m distances, its chance of being among the `count` least if ties are in random order."""
+    beyond = distances - np.partition(distances, count - 1)[count - 1]
+    tied = np.abs(beyond) <= tolerance
+    inside = (beyond < 0) & ~tied
+    return inside + tied * ((count - inside.sum()) / tied.sum())

@@ -21,7 +21,7 @@ ROUNDING = 1e-14
 SETTLED_AT_ONCE = 20_000
 
 
-class Block(NamedTuple):
+class CostBlock(NamedTuple):
     """`costs[r, c]` is for `heads[r]` followed by `tails[c]`. Both run in lexicographic order."""
 
     heads: Assignment
@@ -49,6 +49,8 @@ class _Part:
 
 
 class Enumeration:
+    """The blocks for fields a and b of shape (n, n), which have m = n (n - 1) / 2 entries each."""
+
     def __init__(self, a: Matrix, b: Matrix) -> None:
         n = len(a)
         split = n // 2
@@ -76,7 +78,7 @@ class Enumeration:
     def __len__(self) -> int:
         return len(self._subsets)
 
-    def block(self, index: int) -> Block:
+    def block(self, index: int) -> CostBlock:
         """Its costs are overwritten by the next call."""
         head, tail = self._subsets[index]
         heads, tails = head[self._head.orders], tail[self._tail.orders]
@@ -84,9 +86,9 @@ class Enumeration:
         self._left[:, :-2] = across.reshape(len(heads), -1)
         self._left[:, -2] = self._head.within(self._b, head) + self._constant
         self._right[-1] = self._tail.within(self._b, tail)
-        return Block(heads, tails, np.matmul(self._left, self._right, out=self._costs))
+        return CostBlock(heads, tails, np.matmul(self._left, self._right, out=self._costs))
 
-    def at_most(self, block: Block, limit: float) -> NDArray[np.bool_]:
+    def at_most(self, block: CostBlock, limit: float) -> NDArray[np.bool_]:
         """Which costs are at most `limit`. Those too close to call are settled from the definition."""
         inside = block.costs <= limit - self.rounding
         possible = block.costs <= limit + self.rounding
@@ -98,7 +100,10 @@ class Enumeration:
 
 
 def defined_costs(a: Matrix, b: Matrix, assignments: Assignment) -> Matrix:
-    """One for each row of `assignments`, straight from the definition: a perfect match costs exactly zero."""
+    """mean_{i < j} (a[i, j] - b[p[i], p[j]])^2 for each row p of `assignments`, of shape (k, n).
+
+    Straight from the definition, so that a perfect match costs exactly zero.
+    """
     first, second = np.triu_indices(len(a), 1)
     differences = a[first, second] - b[assignments[:, first], assignments[:, second]]
     # In C order, a row is summed in the same way however many rows there are.

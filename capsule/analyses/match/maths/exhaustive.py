@@ -30,7 +30,7 @@ class TruthRanking(NamedTuple):
 
 
 def solve(a: Matrix, b: Matrix, tolerance: float) -> Solution:
-    """It sees two bare fields and nothing else."""
+    """The least `fields.cost` over all n! assignments. It sees two bare (n, n) fields and nothing else."""
     blocks = Enumeration(a, b)
     minima = np.array([blocks.block(index).costs.min() for index in range(len(blocks))])
     best = _cheapest_few(blocks, minima)
@@ -64,6 +64,7 @@ def _cheapest_few(blocks: Enumeration, minima: Matrix) -> Assignment:
 
 
 def rank_truth(a: Matrix, b: Matrix, truth: Assignment, best_cost: float, tolerance: float) -> TruthRanking:
+    """The rank runs from 1 + #{cost < truth's - tolerance} to #{cost <= truth's + tolerance}."""
     blocks = Enumeration(a, b)
     [truth_cost] = defined_costs(a, b, truth[None])
     cheaper = no_dearer = 0
@@ -87,6 +88,7 @@ def rank_truth(a: Matrix, b: Matrix, truth: Assignment, best_cost: float, tolera
 
 
 def gate(ranking: TruthRanking) -> str:
+    """How the truth's cost compares with that of the cheapest other assignment."""
     if ranking.truth_rank > 1:
         return "shallower"
     return "tied" if ranking.truth_rank_high > 1 else "deeper"

@@ -1,12 +1,12 @@
-"""Fields: one modality's n x n distances, in float64 with a zero diagonal."""
+"""Fields: one modality's distances D, of shape (n, n), in float64 with a zero diagonal."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float64]
-Assignment = NDArray[np.intp]
+from capsule.solvers.arrays import Assignment as Assignment
+from capsule.solvers.arrays import Matrix as Matrix
 
 TIE_TOLERANCE = 1e-12
 # An entry is right to this share of its field's scale.
@@ -38,12 +38,13 @@ def entries(distances: Matrix) -> Matrix:
 
 
 def mean_product(a: Matrix, b: Matrix) -> float:
-    """Over i != j, given a zero diagonal. Unlike BLAS, `sum` stays accurate over millions of entries."""
+    """mean_{i != j} a[i, j] b[i, j]. Unlike BLAS, `sum` stays accurate over millions of entries."""
     n = len(a)
     return float((a * b).sum()) / (n * (n - 1))
 
 
 def mean_square(distances: Matrix) -> float:
+    """mean_{i != j} D[i, j]^2."""
     return mean_product(distances, distances)
 
 
@@ -53,8 +54,11 @@ def _summable(features: NDArray[Any]) -> Matrix:
 
 
 def cosine(features: NDArray[Any]) -> Field:
-    """In one matrix product, the roundings of wide rows with few distinct values add up to far more than
-    `ROUNDING`. Products of multiples of 2^-26 sum exactly in any order, and what they leave is tiny."""
+    """D[i, j] = 1 - v_i . v_j / (|v_i| |v_j|), for features of shape (n, d).
+
+    In one matrix product, the roundings of wide rows with few distinct values add up to far more than
+    `ROUNDING`. Products of multiples of 2^-26 sum exactly in any order, and what they leave is tiny.
+    """
     rows = _summable(features)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     coarse = np.round(rows * 2**26) / 2**26
@@ -66,7 +70,7 @@ def cosine(features: NDArray[Any]) -> Field:
 
 
 def euclidean(features: NDArray[Any]) -> Field:
-    """From differences: expanding the square would lose close pairs to cancellation."""
+    """D[i, j] = |v_i - v_j|, for features (n, d). Expanding the square would lose the close pairs."""
     rows = _summable(features)
     below = np.zeros((len(rows), len(rows)))
     for index, row in enumerate(rows):
@@ -79,7 +83,7 @@ def supplied(distances: NDArray[Any]) -> Field:
 
 
 def centred(distances: Matrix) -> Matrix:
-    """Less the mean entry, which changes every assignment's cost alike."""
+    """D less its mean entry, which changes every assignment's cost alike."""
     n = len(distances)
     result = distances - distances.sum() / (n * (n - 1))
     np.fill_diagonal(result, 0)
@@ -87,19 +91,20 @@ def centred(distances: Matrix) -> Matrix:
 
 
 def zscored(field: Field) -> Field:
+    """(D - its mean entry) / its spread, or zeros if it is constant."""
     if field.constant:
         return Field(np.zeros_like(field.distances), 0, 0)
     return Field(centred(field.distances) / field.spread, field.rounding / field.spread, 1)
 
 
 def gram(distances: Matrix) -> Matrix:
-    """-H D H. For cosine distances, these are the inner products of the centred unit vectors."""
+    """-H D H, with H = I - 11'/n. For cosine distances, the inner products of the centred unit vectors."""
     means = distances.mean(axis=1)
     return np.add.outer(means, means) - means.mean() - distances
 
 
 def without_hubs(distances: Matrix) -> Matrix:
-    """Less the least-squares fit of h[i] + h[j], with the mean entry kept."""
+    """D[i, j] - h[i] - h[j], with h = (r - mean(r)) / (n - 2) for row sums r: a least-squares fit."""
     sums = distances.sum(axis=1)
     hubs = (sums - sums.mean()) / (len(sums) - 2)
     result = distances - np.add.outer(hubs, hubs)
@@ -108,6 +113,7 @@ def without_hubs(distances: Matrix) -> Matrix:
 
 
 def reordered(distances: Matrix, order: Assignment) -> Matrix:
+    """D[order[i], order[j]]."""
     return distances[np.ix_(order, order)]
 
 
@@ -117,6 +123,7 @@ def cost(a: Matrix, b: Matrix, assignment: Assignment) -> float:
 
 
 def pearson(a: Field, b: Field, assignment: Assignment) -> float | None:
+    """The correlation over i < j of a[i, j] with b[p[i], p[j]]. None if a field is constant."""
     if a.constant or b.constant:
         return None
     left, right = zscored(a).distances, reordered(zscored(b).distances, assignment)
@@ -124,5 +131,5 @@ def pearson(a: Field, b: Field, assignment: Assignment) -> float | None:
 
 
 def tolerance(a: Matrix, b: Matrix, *, unit_scale: bool) -> float:
-    """Costs this close are tied. Cosine and z-scored fields have a scale of about one already."""
+    """Costs within 1e-12 (mean a^2 + mean b^2) are tied. For cosine and z-scored fields, within 1e-12."""
     return TIE_TOLERANCE * (1 if unit_scale else mean_square(a) + mean_square(b))

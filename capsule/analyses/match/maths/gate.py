@@ -9,7 +9,7 @@ from capsule.analyses.match.maths.descent import best_swap, descend
 from capsule.analyses.match.maths.fields import Assignment, Matrix, centred, cost
 
 
-class Gate(NamedTuple):
+class Judgement(NamedTuple):
     rival_cost: float
     gate: str
     proved: bool
@@ -19,14 +19,14 @@ class Gate(NamedTuple):
 
 def judge(
     a: Matrix, b: Matrix, truth: Assignment, found: Sequence[Assignment], tolerance: float
-) -> tuple[Gate, Assignment]:
+) -> tuple[Judgement, Assignment]:
     """The gate, and its witness: the cheapest other assignment known. `found[0]` is the blind answer."""
-    level_a, level_b = centred(a), centred(b)
+    centred_a, centred_b = centred(a), centred(b)
     truth_cost = cost(a, b, truth)
-    others = [state for state in (*found, best_swap(level_a, level_b, truth)) if (state != truth).any()]
+    others = [state for state in (*found, best_swap(centred_a, centred_b, truth)) if (state != truth).any()]
     costs = [cost(a, b, state) for state in others]
     if costs[-1] < truth_cost:
-        descended = descend(level_a, level_b, others[-1], tolerance)
+        descended = descend(centred_a, centred_b, others[-1], tolerance)
         if (descended != truth).any():
             others[-1], costs[-1] = descended, cost(a, b, descended)
     rival_cost = min(costs)
@@ -38,4 +38,5 @@ def judge(
         gate = "tied" if rival_cost <= truth_cost + tolerance else "deeper"
     missed = cost(a, b, found[0]) > min(truth_cost, rival_cost) + tolerance
     cheapest = found[0] if not missed else truth if gate == "deeper" else rival
-    return Gate(rival_cost, gate, gate != "deeper", missed, int(np.count_nonzero(cheapest == truth))), rival
+    correct = int(np.count_nonzero(cheapest == truth))
+    return Judgement(rival_cost, gate, gate != "deeper", missed, correct), rival

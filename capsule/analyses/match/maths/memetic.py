@@ -24,8 +24,8 @@ def evolve(
         state = tabu.search(a, b, steps=steps, seed=seed, run=run, start=starts[run % POPULATION])
         return tabu.objective(a, b, state), state
 
-    strangers = [shuffle(seed, "match/founder", run, len(a)) for run in range(POPULATION)]
-    starts = [*founders, *strangers][:POPULATION]
+    at_random = [shuffle(seed, "match/founder", run, len(a)) for run in range(POPULATION)]
+    starts = [*founders, *at_random][:POPULATION]
     members: list[tuple[float, Assignment]] = []
     for first in range(0, generations * POPULATION, POPULATION):
         runs = range(first, first + POPULATION)

@@ -1,7 +1,8 @@
 """Blind searches, for more items than can be enumerated.
 
-Each sees two bare fields, and returns distinct assignments that no swap improves, cheapest first. Effort
-is counted in steps and each task has one thread, so a seed gives one answer on any number of cores.
+Each sees two bare fields of shape (n, n), seeks the least `fields.cost`, and returns distinct assignments
+that no swap improves, cheapest first. Effort is counted in steps and each task has one thread, so a seed
+gives one answer on any number of cores.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 from capsule.analyses.match.maths import memetic, starts
 from capsule.analyses.match.maths.descent import descend
 from capsule.analyses.match.maths.fields import Assignment, Matrix, centred, cost
-from capsule.analyses.match.maths.starts import Side
+from capsule.analyses.match.maths.starts import Eigenfield
 from capsule.draws import normal, shuffle
 from capsule.parallel import each
 from capsule.solvers.auction import Scores
@@ -36,7 +37,7 @@ def spectral(a: Matrix, b: Matrix, tolerance: float, *, seed: int, effort: float
     a, b, n = centred(a), centred(b), len(a)
     if not (a.any() and b.any()):
         return [np.arange(n)]
-    x, y = each(Side.of, (a, b))
+    x, y = each(Eigenfield.of, (a, b))
 
     def start(width: int) -> Assignment:
         return starts.rounded(starts.spectral_scores(x, y, np.diag(starts.skew_signs(x, y, width))))
@@ -44,7 +45,7 @@ def spectral(a: Matrix, b: Matrix, tolerance: float, *, seed: int, effort: float
     states = [min(each(start, SPECTRAL_WIDTHS), key=partial(cost, a, b))]
     if n <= MOST_ITEMS_WITH_RESTARTS:
         states += [shuffle(seed, "match/restart", run, n) for run in range(round(RANDOM_RESTARTS * effort))]
-    return _settled(a, b, states, tolerance, steepest=True)
+    return _descended(a, b, states, tolerance, steepest=True)
 
 
 def strong(a: Matrix, b: Matrix, tolerance: float, *, seed: int, effort: float = 1) -> list[Assignment]:
@@ -52,31 +53,31 @@ def strong(a: Matrix, b: Matrix, tolerance: float, *, seed: int, effort: float =
     a, b, n = centred(a), centred(b), len(a)
     if not (a.any() and b.any()):
         return [np.arange(n)]
-    x, y = each(Side.of, (a, b))
+    x, y = each(Eigenfield.of, (a, b))
     states = _annealed_states(x, y, seed, effort)
     if n > MOST_ITEMS_WITH_TABU:
-        return _settled(a, b, states[:2], tolerance)
+        return _descended(a, b, states[:2], tolerance)
     # A step takes n^2 operations. Few items need few steps; many are better served by annealing.
     steps = effort * min(120 * n**3, 5e9 / n**2, 5e13 / n**4)
     generations = math.ceil(min(16 * math.sqrt(effort), steps / (memetic.POPULATION * 10 * n)))
     walk = math.ceil(steps / (memetic.POPULATION * generations))
     founders = states[: memetic.POPULATION * 3 // 4]
     evolved = memetic.evolve(a, b, founders, generations=generations, steps=walk, seed=seed)
-    return _settled(a, b, [*evolved, *founders], tolerance)
+    return _descended(a, b, [*evolved, *founders], tolerance)
 
 
-def _annealed_states(x: Side, y: Side, seed: int, effort: float) -> list[Assignment]:
+def _annealed_states(x: Eigenfield, y: Eigenfield, seed: int, effort: float) -> list[Assignment]:
     """Best first. An annealing that fails has mostly mirrored some direction, so retries mirror others."""
     n = len(x.field)
 
     def finished(scores: Scores, projections: int = PROJECTIONS) -> Candidate:
         return starts.projected(x, y, starts.rounded(scores), projections)
 
-    def from_turn(turn: Scores) -> Candidate:
-        return finished(starts.annealed(x, y, starts.spectral_scores(x, y, turn), QUICK, QUICK_RANK), 2)
+    def from_rotation(rotation: Scores) -> Candidate:
+        return finished(starts.annealed(x, y, starts.spectral_scores(x, y, rotation), QUICK, QUICK_RANK), 2)
 
     def from_mirror(state: Assignment, run: int) -> Candidate:
-        return from_turn(_mirrored(x, y, state, seed, run))
+        return from_rotation(_mirrored(x, y, state, seed, run))
 
     def sharpened(state: Assignment) -> Candidate:
         return finished(starts.annealed(x, y, x.field @ y.field[state], SLOW))
@@ -86,35 +87,40 @@ def _annealed_states(x: Side, y: Side, seed: int, effort: float) -> list[Assignm
         lambda: finished(starts.annealed(x, y, np.zeros_like(x.field), SLOW)),
         lambda: finished(starts.annealed(x, y, starts.profile_scores(x, y), SLOW)),
         lambda: finished(starts.profile_scores(x, y)),
-        lambda: from_turn(np.diag(signs)),
+        lambda: from_rotation(np.diag(signs)),
     ]
     found = each(lambda opening: opening(), openings)
     if not (tries := int(effort * min(16, 4e6 / n**2))):
         return _ranked(found)
     found += each(
-        lambda run: from_turn(_guessed_turn(signs[:FLIPPED_AXES], seed, run)), range(tries), strict=True
+        lambda run: from_rotation(_guessed_rotation(signs[:FLIPPED_AXES], seed, run)),
+        range(tries),
+        strict=True,
     )
     for first in range(0, ROUNDS * tries, tries):
         found += each(partial(from_mirror, _ranked(found)[0]), range(first, first + tries), strict=True)
     return _ranked(found + each(sharpened, _ranked(found)[:2], strict=True))
 
 
-def _guessed_turn(signs: Scores, seed: int, run: int) -> Scores:
-    """Every pattern of signs in turn, and then rotations at random."""
+def _guessed_rotation(signs: Scores, seed: int, run: int) -> Scores:
+    """Every pattern of signs, and then rotations at random."""
     width = len(signs)
     if run < 2**width:
         return np.diag(np.where(run >> np.arange(width) & 1, -signs, signs))
     return np.linalg.qr(normal(seed, "match/turn", run, width**2).reshape(width, width))[0].astype(np.float32)
 
 
-def _mirrored(x: Side, y: Side, state: Assignment, seed: int, run: int) -> Scores:
-    """The turn that `state` implies, after a mirror: of one axis, or between two items and so their kinds."""
-    turn = x.vectors[:, :QUICK_RANK].T @ y.vectors[state, :QUICK_RANK]
+def _mirrored(x: Eigenfield, y: Eigenfield, state: Assignment, seed: int, run: int) -> Scores:
+    """(I - 2 w w' / w'w) U'V[p]: the rotation that `state` implies, mirrored in an axis or a gap w.
+
+    Mirroring in the gap between two items exchanges them, and so their kinds.
+    """
+    rotation = x.vectors[:, :QUICK_RANK].T @ y.vectors[state, :QUICK_RANK]
     if run % 2:
         axis = np.subtract(*x.points(QUICK_RANK)[shuffle(seed, "match/mirror", run, len(state))[:2]])
     else:
-        axis = np.eye(len(turn), dtype=np.float32)[run // 2 % min(8, len(turn))]
-    return turn - 2 * np.outer(axis, axis @ turn) / max(float(axis @ axis), 1e-20)
+        axis = np.eye(len(rotation), dtype=np.float32)[run // 2 % min(8, len(rotation))]
+    return rotation - 2 * np.outer(axis, axis @ rotation) / max(float(axis @ axis), 1e-20)
 
 
 def _ranked(found: list[Candidate]) -> list[Assignment]:
@@ -125,8 +131,8 @@ def _distinct(states: Sequence[Assignment]) -> list[Assignment]:
     return list({state.tobytes(): state for state in states}.values())
 
 
-def _settled(
+def _descended(
     a: Matrix, b: Matrix, states: Sequence[Assignment], tolerance: float, *, steepest: bool = False
 ) -> list[Assignment]:
-    settled = each(partial(descend, a, b, tolerance=tolerance, steepest=steepest), states, strict=True)
-    return sorted(_distinct(settled), key=partial(cost, a, b))
+    descended = each(partial(descend, a, b, tolerance=tolerance, steepest=steepest), states, strict=True)
+    return sorted(_distinct(descended), key=partial(cost, a, b))

@@ -1,4 +1,7 @@
-"""Starting assignments, from continuous relaxations. Scores are float32: only their order matters."""
+"""Starting assignments, from continuous relaxations.
+
+Scores S are (n, n), for item i of x with item j of y. They are float32: only their order matters.
+"""
 
 from typing import NamedTuple
 
@@ -7,13 +10,13 @@ import numpy as np
 from capsule.analyses.match.maths.fields import Assignment, Matrix, gram
 from capsule.solvers.auction import Scores, assign
 
-# Beyond this many items a product of full fields is too slow to repeat, so leading eigenvectors stand in.
+# Beyond this many items a product of full fields is too slow to repeat, so leading eigenvectors serve.
 MOST_ITEMS_AT_FULL_RANK = 1500
-STAND_IN_RANK = 192
+LOW_RANK = 192
 SINKHORN_PASSES = 6
 
 
-class Side(NamedTuple):
+class Eigenfield(NamedTuple):
     """A field in standard units, and the eigenpairs of its Gram matrix by falling magnitude."""
 
     field: Scores
@@ -21,47 +24,49 @@ class Side(NamedTuple):
     vectors: Scores
 
     @classmethod
-    def of(cls, centred: Matrix) -> "Side":
+    def of(cls, centred: Matrix) -> "Eigenfield":
         field = (centred / centred.std()).astype(np.float32)
         values, vectors = np.linalg.eigh(gram(field))
-        order = np.argsort(-np.abs(values), kind="stable")[:STAND_IN_RANK]
+        order = np.argsort(-np.abs(values), kind="stable")[:LOW_RANK]
         return cls(field, values[order], vectors[:, order])
 
     def points(self, width: int) -> Scores:
-        """Coordinates, as in classical scaling."""
+        """V sqrt(|values|), of shape (n, width): coordinates, as in classical scaling."""
         return self.vectors[:, :width] * np.sqrt(np.abs(self.values[:width]))
 
 
 def rounded(scores: Scores) -> Assignment:
-    """The linear assignment with the highest total."""
+    """The p that maximises sum_i S[i, p[i]]."""
     scores = _standardised(scores)
     scores /= max(float(np.abs(scores).max()), 1)
     return assign(lambda rows: scores[rows], len(scores)).columns.astype(np.intp)
 
 
-def profile_scores(x: Side, y: Side) -> Scores:
-    """How alike two items' sorted distances are. No assignment is needed to tell."""
+def profile_scores(x: Eigenfield, y: Eigenfield) -> Scores:
+    """S[i, j] = sort(a[i]) . sort(b[j]): how alike two items' distances are, under no assignment."""
     return np.sort(x.field, axis=1) @ np.sort(y.field, axis=1).T
 
 
-def spectral_scores(x: Side, y: Side, turn: Scores) -> Scores:
-    """How close two items are, once `turn` has brought x's leading coordinates onto y's."""
-    return x.points(len(turn)) @ turn @ y.points(len(turn)).T
+def spectral_scores(x: Eigenfield, y: Eigenfield, rotation: Scores) -> Scores:
+    """S = X R Y', for each side's leading coordinates, (n, k), and a rotation R, (k, k), between them."""
+    return x.points(len(rotation)) @ rotation @ y.points(len(rotation)).T
 
 
-def skew_signs(x: Side, y: Side, width: int) -> Scores:
-    """An eigenvector's sign is arbitrary. These make each pair of eigenvectors lean the same way."""
+def skew_signs(x: Eigenfield, y: Eigenfield, width: int) -> Scores:
+    """An eigenvector's sign is arbitrary. sign(sum u^3 sum v^3) gives each pair u, v the same skew."""
     x_skew, y_skew = ((side.vectors[:, :width] ** 3).sum(axis=0) for side in (x, y))
     return np.where(x_skew * y_skew < 0, -1, 1).astype(np.float32)
 
 
-def annealed(x: Side, y: Side, scores: Scores, sharpness: Matrix, rank: int | None = None) -> Scores:
+def annealed(
+    x: Eigenfield, y: Eigenfield, scores: Scores, sharpness: Matrix, rank: int | None = None
+) -> Scores:
     """Gold and Rangarajan's graduated assignment: a soft matching that hardens as `sharpness` rises.
 
     A step rescores the soft matching P by the slope a P b, within `rank` eigenvectors if that is given.
     """
     n = len(scores)
-    rank = STAND_IN_RANK if rank is None and n > MOST_ITEMS_AT_FULL_RANK else rank
+    rank = LOW_RANK if rank is None and n > MOST_ITEMS_AT_FULL_RANK else rank
     u, v = x.vectors[:, :rank], y.vectors[:, :rank]
     weights = np.outer(x.values[:rank], y.values[:rank])
     x_hubs, y_hubs = x.field.sum(axis=1), y.field.sum(axis=1) / n
@@ -78,8 +83,8 @@ def annealed(x: Side, y: Side, scores: Scores, sharpness: Matrix, rank: int | No
     return scores
 
 
-def projected(x: Side, y: Side, state: Assignment, steps: int) -> tuple[float, Assignment]:
-    """Reassign all items at once along the slope, while that gains. Returns the agreement and the state."""
+def projected(x: Eigenfield, y: Eigenfield, state: Assignment, steps: int) -> tuple[float, Assignment]:
+    """p <- rounded(a b[p]), while the agreement sum_ij a[i, j] b[p[i], p[j]] rises. Returns it, and p."""
     best = -np.inf, state
     for step in range(steps + 1):
         slope = x.field @ y.field[state]

@@ -15,8 +15,6 @@ SINGLE_ERROR = 2e-5  # Of a cosine in float32. The format's band is wider.
 # A BLAS may sum straight through, and in rows of few values the roundings add up. This many stay within that.
 SUMMED_AT_ONCE = 768
 
-Rows = NDArray[Any]
-
 
 def copies(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str]:
     """Given each path's hash: our paths whose content they have too, each with their first such path."""
@@ -24,7 +22,7 @@ def copies(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str]
     return {path: first[content] for path, content in ours.items() if content in first}
 
 
-class Found(NamedTuple):
+class NearDuplicates(NamedTuple):
     """The rows of one side that have a near-duplicate, each with its nearest row of the other side."""
 
     rows: NDArray[np.intp]
@@ -33,11 +31,12 @@ class Found(NamedTuple):
 
 
 def near_duplicates(
-    x: Rows, y: Rows, threshold: float, advance: Callable[[int], None] = lambda pairs: None
-) -> tuple[Found, Found]:
-    """Those of x (n x d) and of y (m x d). One pass over the n m cosines, a block at a time, serves both.
+    x: NDArray[Any], y: NDArray[Any], threshold: float, advance: Callable[[int], None] = lambda pairs: None
+) -> tuple[NearDuplicates, NearDuplicates]:
+    """The rows of x, (n, d), with max_j cos(x_i, y_j) >= threshold, and likewise those of y, (m, d).
 
-    Beyond a few blocks it holds only a float32 copy of the smaller side, however many pairs are close.
+    One pass over the n m cosines, a block at a time, serves both. Beyond a few blocks it holds only a float32
+    copy of the smaller side, however many pairs are close.
     """
     if len(x) < len(y):
         return near_duplicates(y, x, threshold, advance)[::-1]
@@ -53,11 +52,11 @@ def near_duplicates(
     return of_x.confirmed(x, y, threshold), of_y.confirmed(y, x, threshold)
 
 
-def _unit_block(rows: Rows, start: int) -> Rows:
+def _unit_block(rows: NDArray[Any], start: int) -> NDArray[Any]:
     return directions(rows[start : start + BLOCK]).astype(np.float32)
 
 
-def _cosines(x: Rows, y: Rows) -> Rows:
+def _cosines(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
     parts = [slice(first, first + SUMMED_AT_ONCE) for first in range(0, x.shape[1], SUMMED_AT_ONCE)]
     return reduce(iadd, (x[:, part] @ y[:, part].T for part in parts))
 
@@ -69,7 +68,7 @@ class _Nearest:
         self.best = np.full(count, floor)
         self.nearest = np.full(count, -1, np.intp)
 
-    def offer(self, cosines: Rows, first_row: int, first_column: int) -> float:
+    def offer(self, cosines: NDArray[Any], first_row: int, first_column: int) -> float:
         """Take in a block, and return its largest cosine."""
         largest = cosines.max(axis=1)
         better = np.flatnonzero(largest > self.best[first_row : first_row + len(cosines)])
@@ -77,7 +76,7 @@ class _Nearest:
         self.nearest[first_row + better] = first_column + cosines[better].argmax(axis=1)
         return float(largest.max())
 
-    def confirmed(self, ours: Rows, theirs: Rows, threshold: float) -> Found:
+    def confirmed(self, ours: NDArray[Any], theirs: NDArray[Any], threshold: float) -> NearDuplicates:
         """What is reported is measured again in float64."""
         rows = np.flatnonzero(self.nearest >= 0)
         nearest, cosines = self.nearest[rows], np.empty(len(rows))
@@ -85,4 +84,4 @@ class _Nearest:
             part = slice(start, start + BLOCK)
             cosines[part] = (directions(ours[rows[part]]) * directions(theirs[nearest[part]])).sum(axis=1)
         kept = cosines >= threshold
-        return Found(rows[kept], nearest[kept], np.minimum(cosines[kept], 1))
+        return NearDuplicates(rows[kept], nearest[kept], np.minimum(cosines[kept], 1))

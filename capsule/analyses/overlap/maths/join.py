@@ -18,8 +18,7 @@ class Join:
         self._rows = Counter(sources)
         self._splits = {name: Counter(ids) for name, ids in splits.items()}
         self._mapping = mapping
-        # With a mapping a source never stands for itself: both collections may use the same numbers.
-        targets = {source: [source] if mapping is None else mapping.get(source, ()) for source in self._rows}
+        targets = {source: targets_of(source, mapping) for source in self._rows}
         reached = {target for found in targets.values() for target in found}
         self.excluded = {
             name: [source for source, found in targets.items() if not ids.keys().isdisjoint(found)]
@@ -32,30 +31,34 @@ class Join:
     def counts(self) -> dict[str, Any]:
         rows, mapping = self._rows, self._mapping
         counts = {
-            "all": _tally(rows, rows),
+            "all": tally(rows, rows),
             "splits": {
                 name: {
-                    "all": _tally(ids, ids),
-                    "matched": _tally(self.excluded[name], rows),
-                    "exposed": _tally(self.exposed[name], ids),
+                    "all": tally(ids, ids),
+                    "matched": tally(self.excluded[name], rows),
+                    "exposed": tally(self.exposed[name], ids),
                 }
                 for name, ids in self._splits.items()
             },
-            "matched": _tally(self._matched, rows),
-            "unmatched": _tally(self.unmatched, rows),
+            "matched": tally(self._matched, rows),
+            "unmatched": tally(self.unmatched, rows),
         }
         if mapping is None:
             return counts | dict.fromkeys(["unlisted", "unmapped", "coincidences"])
         namesakes = {source for ids in self._splits.values() for source in ids.keys() & rows.keys()}
         return counts | {
-            "unlisted": _tally((source for source in rows if source not in mapping), rows),
-            "unmapped": _tally(
-                (source for source in rows if source in mapping and not mapping[source]), rows
-            ),
-            "coincidences": _tally((id for id in namesakes if id not in mapping.get(id, ())), rows),
+            "unlisted": tally((source for source in rows if source not in mapping), rows),
+            "unmapped": tally((source for source in rows if source in mapping and not mapping[source]), rows),
+            "coincidences": tally((id for id in namesakes if id not in mapping.get(id, ())), rows),
         }
 
 
-def _tally(ids: Iterable[str], rows: Counter[str]) -> dict[str, int]:
+def targets_of(source: str, mapping: Mapping[str, Sequence[str]] | None) -> Sequence[str]:
+    """With a mapping a source never stands for itself: both collections may use the same numbers."""
+    return [source] if mapping is None else mapping.get(source, ())
+
+
+def tally(ids: Iterable[str], rows: Counter[str]) -> dict[str, int]:
+    """How many `ids` there are, and how many rows they have in all."""
     counts = [rows[id] for id in ids]
     return {"rows": sum(counts), "sources": len(counts)}
