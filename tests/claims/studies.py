@@ -5,9 +5,8 @@ from functools import partial
 import numpy as np
 
 from capsule.run.pipeline import run
-from capsule.strict import validated
 from capsule.study.lock import pin_study
-from capsule.study.manifest import Manifest
+from capsule.study.manifest import parse_manifest
 from tests.claims.inputs import pick, stored, two_views
 
 # Long sums round differently in each BLAS kernel. Only a map is slow at this width.
@@ -16,8 +15,9 @@ WIDE = 8_000
 
 def make(folder, manifest):
     """Run the study, and return its record."""
-    study = pin_study(validated(Manifest, {"name": "claim", **manifest}, "The study"), folder)
-    return run(study, folder / "record", "cpu").record
+    study = pin_study(parse_manifest({"name": "claim", **manifest}, "The study"), folder)
+    run(study, record := folder / "record", "cpu")
+    return record
 
 
 def views(folder, x, y, kind="features"):

@@ -7,6 +7,7 @@ import pytest
 
 from capsule.analyses.match.maths import fields
 from capsule.analyses.overlap.maths import duplicates
+from capsule.solvers.linear import directions
 
 
 def exact(kind, a, b):
@@ -35,8 +36,7 @@ class SummedStraightThrough(np.ndarray):
 
 
 def test_no_wide_near_duplicate_is_lost_to_float32(monkeypatch):
-    unit_block = duplicates._unit_block
-    monkeypatch.setattr(duplicates, "_unit_block", lambda *a: unit_block(*a).view(SummedStraightThrough))
+    monkeypatch.setattr(duplicates, "directions", lambda rows: directions(rows).view(SummedStraightThrough))
     x = 1.0 + (np.random.default_rng(0).random((30, 8000)) < 0.07)
     y = x + np.eye(1, 8000)
     lowest = (1 - fields.cosine(np.vstack([x, y])).distances.diagonal(len(x))).min()
