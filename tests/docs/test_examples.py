@@ -36,7 +36,8 @@ PRINTS = {
     ("own-embeddings.md", "replay verify"): ["2 of 2"],
     ("own-study.md", "capsule new"): ["to be fetched"],
     ("overlap.md", "printf"): ["val is the source of 2 rows", "1 of 1.\n1\n"],
-    ("align.md", "from sklearn"): ["1.0"],
+    ("python.md", "import numpy"): ["recovered [0 1 2 3 4 5 6 7 8 9]", "Both work", "True"],
+    ("python.md", "from sklearn"): ["1.0"],
     ("chronology.md", "replay verify"): ["proved", "attested"],
 }
 WORDS = ["rose", "fern", "moss", "ivy", "oak"]

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from capsule.analyses.align.rows import split
 from capsule.analyses.match import manifest as match_settings
-from capsule.analyses.overlap import cell as overlap
+from capsule.analyses.overlap import items as overlap_items
 from capsule.deposit.zenodo import LARGEST_UPLOAD
 from capsule.encoders import decode
 from capsule.errors import InputError
-from capsule.maps import split
 from capsule.pins import Pin, PinnedFile
 from capsule.solvers import linear
-from capsule.study import lock, manifest, overlap_items, population, scene_settings
+from capsule.study import lock, manifest, scene_settings, tagged_table
 from replay import sources
 from tests.conftest import ROOT
 from tests.docs.pages import text
@@ -22,14 +22,14 @@ from tests.docs.pages import text
 STATED = {
     "Items in a matching": f"{match_settings.FEWEST_ITEMS} to {match_settings.MOST_ITEMS:,}.",
     "Items of which every assignment is tried": f"{match_settings.MOST_ITEMS_ENUMERATED} ",
-    "Columns, for a map or for near-duplicates": f"{max(linear.MOST_COLUMNS, overlap.MOST_COLUMNS):,} ",
+    "Columns, for a map or for near-duplicates": f"{linear.MOST_COLUMNS:,} ",
     "Pairs that score a map": f"At least {split.FEWEST_SCORED} ",
     "Cells in a study": f"{manifest.MAX_CELLS:,} ",
     "Files in a record": f"{lock.MOST_FILES:,}.",
     "One view's array": f"{lock.MOST_ARRAY_BYTES >> 30} GiB",
     "The items' ids and texts, and the files' pins": f"{lock.MOST_JSON_BYTES >> 20} MiB",
     "Thumbnails": f"{lock.MOST_THUMBNAILS:,} ",
-    "Items in a design, and lines of its table": f"{population.MOST_ROWS:,} ",
+    "Items in a design, and lines of its table": f"{tagged_table.MOST_ROWS:,} ",
     "Files in the two folders of an overlap": f"{overlap_items.MOST_FILES:,} ",
     "Scenes of the synthetic world": f"{scene_settings.MOST_SCENES} ",
     # Pillow refuses at twice its figure.
@@ -110,5 +110,5 @@ def test_a_picture_is_refused_by_its_header(tmp_path):
 
 
 def test_running_out_of_memory_is_told_without_a_traceback(capsule, monkeypatch):
-    monkeypatch.setattr(lock, "pin_study", lambda *_: np.empty(2**59))
+    monkeypatch.setattr("capsule.api.running.pin_study", lambda *_: np.empty(2**59))
     assert "Out of memory" in refusal(capsule, (5, 4), "match x.npy x.npy")

@@ -3,11 +3,16 @@ import tomllib
 
 import pytest
 
-from capsule.study.manifest import Manifest
+from capsule import registry
+from capsule.study.manifest import parse_manifest
 from tests.docs.pages import LINK, PAGES, blocks, snippets, text
 
-SCHEMA = Manifest.model_json_schema()
-TABLES = {name: set(table["properties"]) for name, table in {"Manifest": SCHEMA, **SCHEMA["$defs"]}.items()}
+SCHEMAS = {name: registry.module(name, "manifest").MANIFEST.model_json_schema() for name in registry.ROOMS}
+TABLES = {
+    name: set(table["properties"])
+    for analysis, schema in SCHEMAS.items()
+    for name, table in {analysis: schema, **schema["$defs"]}.items()
+}
 EXAMPLES = [(page, code) for page in sorted(PAGES) for _, code in blocks(page, "toml")]
 
 
@@ -16,7 +21,7 @@ def test_a_manifest_or_a_part_of_one_is_valid(page, code):
     given = tomllib.loads(code)
     views = {side: {side: {"features": f"{side}.npy"}} for side in "xy"}
     rest = {"name": "example", "analysis": "map" if "map" in given else "match", **views}
-    Manifest.model_validate(given if "name" in given else rest | given)
+    parse_manifest(given if "name" in given else rest | given, page)
 
 
 def words_of_code(page):

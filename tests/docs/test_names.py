@@ -5,7 +5,7 @@ import re
 import pytest
 from typer.main import get_command
 
-from capsule.cli import app
+from capsule.cli.app import app
 from tests.conftest import ROOT, replay
 from tests.docs.pages import PAGES, snippets
 
@@ -36,7 +36,9 @@ def unknown_names(snippet, options):
         return {call[2]} if known is None else set(OPTION.findall(call[3])) - known
     if OPTION.match(snippet):
         return set(OPTION.findall(snippet)).difference(*options.values(), OF_OTHER_PROGRAMS)
-    if (setting := VARIABLE.match(snippet)) and not setting[1].startswith(("CAPSULE_", "OMP_", "OPENBLAS_")):
+    if (setting := VARIABLE.match(snippet)) and not setting[1].startswith(
+        ("CAPSULE_", "HF_", "OMP_", "OPENBLAS_")
+    ):
         return {setting[1]} - MAKE_VARIABLES
     return set()
 

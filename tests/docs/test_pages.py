@@ -1,12 +1,9 @@
-import json
 import re
 
 import pytest
 
-from capsule import analyses
+import capsule
 from capsule.draws import shuffle
-from capsule.record.display import describe
-from capsule.study.manifest import read_manifest
 from tests.conftest import ROOT
 from tests.docs.pages import FENCED, LINK, PAGES, text
 
@@ -28,8 +25,8 @@ def test_the_readme_or_the_record_format_links_to_every_page():
 
 @pytest.mark.parametrize(("page", "study"), [("README.md", "demo"), ("align.md", "digits")])
 def test_a_page_shows_what_the_reference_record_holds(page, study):
-    results = json.loads((ROOT / "features" / study / "reference/results.json").read_text())
-    assert describe("", results, analyses.of(read_manifest(ROOT / "manifests" / study)), []) in text(page)
+    result = capsule.load(ROOT / "features" / study / "reference")
+    assert str(result).removeprefix(result.manifest["title"]).strip() in text(page)
 
 
 def test_the_shuffle_is_the_one_that_the_format_gives_as_its_example():
