@@ -49,7 +49,7 @@ def deposit(
     """Archive a record with its report and its checker. The zip replays with only NumPy."""
     from capsule.deposit import archive
     from capsule.deposit.citation import from_options
-    from capsule.deposit.contents import Contents, Image
+    from capsule.deposit.contents import Contents, SavedImage
     from capsule.record.reading import Record
     from capsule.terminal import printable, say
 
@@ -58,7 +58,7 @@ def deposit(
     if not 0 <= hours < math.inf:
         raise InputError(f"--hours is {hours:g}. Give a number of hours, such as 100.")
     citation = from_options(creator or [], organisation or [], title, licence, date, doi)
-    contents = Contents(Record(record), citation, tuple(map(Image.saved_at, image or [])))
+    contents = Contents(Record(record), citation, tuple(map(SavedImage.saved_at, image or [])))
     out = out or Path(f"{contents.name}.zip")
     for caution in contents.cautions:  # Before anything is uploaded.
         say(caution)
@@ -77,7 +77,8 @@ def deposit(
     if as_json:
         print(json.dumps({"deposit": str(out), "digest": contents.record.digest, **made}))
         return
-    print(printable(f"Deposit: {shlex.quote(str(out))} ({out.stat().st_size / 1e6:,.1f} MB). It replays."))
+    replays = "Its finished cells replay." if contents.withheld else "It replays."
+    print(printable(f"Deposit: {shlex.quote(str(out))} ({out.stat().st_size / 1e6:,.1f} MB). {replays}"))
     print(f"Record's digest:  {contents.record.digest}\nDeposit's digest: {made['deposit_digest']}")
     if zenodo:
         print(printable(f"Reserved DOI: {made['doi']}\nNot yet published. Look it over at {made['draft']}"))

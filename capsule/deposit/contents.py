@@ -19,7 +19,7 @@ REHEARSAL = "Rehearsal: "
 
 
 @dataclass(frozen=True)
-class Image:
+class SavedImage:
     path: Path
     tags: tuple[str, ...]
 
@@ -58,7 +58,7 @@ def source_files() -> dict[str, Path]:
 class Contents:
     record: Record
     citation: Citation
-    images: tuple[Image, ...] = ()
+    images: tuple[SavedImage, ...] = ()
 
     def _said(self, key: str) -> str:
         with self.record.expecting_form():

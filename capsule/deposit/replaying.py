@@ -12,6 +12,9 @@ from capsule import bundled
 from capsule.errors import InputError, SetupError
 from capsule.record.reading import Record
 
+COULD_NOT_CHECK = 2
+FAILED_CELLS = "failed cells"  # Replay says so last, and only once everything else has agreed.
+
 
 def replay_record(record: Record, hours: float) -> None:
     _replay(record, record.location, bundled.PACKAGES, hours)
@@ -41,6 +44,8 @@ def _replay(record: Record, location: Path, source: Path, hours: float) -> None:
             f"The replayer stopped with status {ended.returncode}, so nothing was deposited. "
             f"It may have run out of memory.\n{ended.stderr.decode(errors='replace')[-2000:]}"
         ) from None
+    if ended.returncode == COULD_NOT_CHECK and error["check"] == FAILED_CELLS:
+        return
     found = f"  {error['check']}: {error['where']}: {error['problem']}"
     if "--hours" in error["problem"]:  # Nothing is known to be wrong with the record.
         raise SetupError(

@@ -4,7 +4,7 @@ import pytest
 
 from capsule.deposit import archive, invenio
 from capsule.deposit.citation import from_options
-from capsule.deposit.contents import Contents, Image
+from capsule.deposit.contents import Contents, SavedImage
 from capsule.record.reading import Record
 from tests.deposit.support import CITED, TRIAL, saved_image
 from tests.replay.forging import copy_record
@@ -28,7 +28,7 @@ def record(tmp_path):
 def made(tmp_path_factory):
     """A deposit with every option given."""
     folder = tmp_path_factory.mktemp("made")
-    image = Image.saved_at(saved_image(folder / "replay.tar"))
+    image = SavedImage.saved_at(saved_image(folder / "replay.tar"))
     archive.write(Contents(Record(TRIAL), from_options(**CITED), (image,)), folder / "deposit.zip")
     return folder / "deposit.zip"
 

@@ -16,12 +16,12 @@ from PIL import Image as Picture
 from capsule import report
 from capsule.deposit import archive
 from capsule.deposit.citation import Citation
-from capsule.deposit.contents import Contents, Image
+from capsule.deposit.contents import Contents, SavedImage
 from capsule.record.environment import code_hash
 from capsule.record.reading import Record
-from tests.conftest import ROOT, assert_replays
+from tests.conftest import ROOT, assert_replays, replay
 from tests.deposit.support import DIGEST, TRIAL, change, graph, members, saved_image
-from tests.replay.forging import edit_json, write_sums
+from tests.replay.forging import copy_record, edit_json, write_sums
 
 
 def refused(result, *words):
@@ -37,7 +37,7 @@ def test_it_holds_the_record_the_report_the_source_and_no_other_study(made):
     }
     assert files["data/report.html"].decode() == report.page(Record(TRIAL))
     formats = [f"docs/{page.name}" for page in ROOT.glob("docs/*-format.md")]
-    for name in ("replay/cli.py", "capsule/run.py", "requirements/capsule.txt", "LICENSE", *formats):
+    for name in ("replay/cli.py", "capsule/py.typed", "requirements/capsule.txt", "LICENSE", *formats):
         assert files[f"data/source/{name}"] == (ROOT / name).read_bytes()
     assert files["data/images/replay.tar"] == made.with_name("replay.tar").read_bytes()
     assert not [name for name in files if re.match("data/source/(features|manifests)|.*__pycache__", name)]
@@ -139,6 +139,25 @@ def test_a_record_with_a_failed_cell_is_not_passed_off_as_a_result(record, made)
     assert b"no verdict" not in members(made)["README.md"]
 
 
+def test_only_its_failed_cells_may_keep_a_record_from_replaying(capsule):
+    failed = copy_record(ROOT / "tests/released/format-1/records/match-failed", Path("failed"))
+    done = capsule("deposit", failed, "--out", "made/failed.zip")
+    assert "Its finished cells replay." in done.stdout and "gives no verdict" in done.stderr
+    assert b"exits with 2 and names the failed cells" in members("made/failed.zip")["README.md"]
+    refused(capsule("deposit", failed, "--hours", 0), "needs more than 0 hours")
+
+    # Replay cannot check this one either, but for another reason.
+    unsafe = copy_record(failed, Path("unsafe"))
+    (unsafe / "link").symlink_to("results.json")
+    assert replay(unsafe).returncode == 2
+    refused(capsule("deposit", unsafe), "does not replay", "link")
+
+    with edit_json(failed / "results.json") as results:
+        results["cells"][0]["best_cost"] += 0.01
+    write_sums(failed)
+    refused(capsule("deposit", failed), "does not replay", "best_cost")
+
+
 def test_a_forged_record_is_refused(capsule, record):
     with edit_json(record / "results.json") as results:
         results["cells"][0]["best_cost"] /= 2
@@ -203,7 +222,9 @@ def test_a_bad_option_is_explained(capsule, record, options, words):
 
 def test_large_files_are_streamed_and_may_need_zip64(tmp_path, monkeypatch, made):
     size = 40 << 20
-    contents = Contents(Record(TRIAL), Citation(), (Image.saved_at(saved_image(tmp_path / "a.tar", size)),))
+    contents = Contents(
+        Record(TRIAL), Citation(), (SavedImage.saved_at(saved_image(tmp_path / "a.tar", size)),)
+    )
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", size // 2)
     monkeypatch.setattr(report, "page", lambda record: "")  # Slow when traced.
     tracemalloc.start()

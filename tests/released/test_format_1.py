@@ -10,11 +10,13 @@ import io
 import json
 import re
 import shutil
+import tomllib
 from functools import reduce
 from operator import getitem
 from pathlib import Path
 
 import pytest
+import tomli_w
 
 from tests.conftest import assert_replays, replay, skip_unless_in_ci
 
@@ -41,7 +43,6 @@ DIGESTS = {
 DEPOSITED = "map-unpaired-labels"
 DEPOSIT_DIGEST = "922ead5fd5839b4f9c94fb606f55c7dfbccf9fcb9c38db7e68e0ca61718b258b"
 FAILED = "match-failed"
-FINISHED = [name for name in DIGESTS if name != FAILED]
 MAPS = [name for name in DIGESTS if name.startswith(("map", "design"))]
 STUDIES = sorted(path.parent.name for path in FROZEN.glob("studies/*/study.toml"))
 
@@ -107,7 +108,7 @@ WORDS = r"/not_proved$|^/records/\d+/(verdict|coverage|error/.*|chronology/(word
 # Another BLAS may take a search along another path. It still finds the planted clusters, but may order
 # the rows within one differently, and may break a tie between two starts the other way.
 BLIND = r"/(blind|blind-gain|objectives|gate)/|^(/cells/\d+)?/foscttm$|^/cells/[01]/scores/test/"
-BY_LUCK = r"/(chosen|gate/state)$"
+BY_ROUNDING = r"/(chosen|gate/state)$"
 WITHIN_CLUSTERS = r"/(recall|within_class)"
 
 
@@ -169,8 +170,8 @@ def slack_of_replay(at):
 
 def slack_of_run(at):
     if re.search(BLIND, at):
-        return None if re.search(f"{BY_LUCK}|{WITHIN_CLUSTERS}", at) else 0.05
-    return None if re.search(BY_LUCK, at) else 1e-9
+        return None if re.search(f"{BY_ROUNDING}|{WITHIN_CLUSTERS}", at) else 0.05
+    return None if re.search(BY_ROUNDING, at) else 1e-9
 
 
 def assert_as_printed(output, name):
@@ -231,12 +232,14 @@ def test_a_record_reports(capsule, name):
     assert_reports(capsule, record(name), name)
 
 
-# The release refuses to deposit a record with a failed cell, though its manual says that it can.
-@pytest.mark.parametrize("name", FINISHED)
+@pytest.mark.parametrize("name", DIGESTS)
 def test_a_record_deposits_and_the_deposit_replays(capsule, name):
     made = json.loads(succeeded(capsule("deposit", record(name), "--out", "new.zip", "--json")))
     assert (made["deposit"], made["digest"]) == ("new.zip", DIGESTS[name])
-    (found,) = json.loads(succeeded(replay("new.zip", "--json")))["records"]
+    checked, frozen = replay("new.zip", "--json"), printed(f"{name}.replay")
+    assert checked.returncode == frozen["exit_code"], checked.stdout + checked.stderr
+    (found,) = json.loads(checked.stdout)["records"]
+    assert (found["error"] and found["error"]["check"]) == ("failed cells" if name == FAILED else None)
     assert (found["digest"], found["deposit_digest"]) == (DIGESTS[name], made["deposit_digest"])
 
 
@@ -288,6 +291,35 @@ def test_a_study_runs_without_being_locked_again(capsule, name):
         assert json.loads(output)["summary"]["verdict"] == "recovered"
     else:
         assert_as_printed(output, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "change"),
+    [
+        *((name, "", {"seeds": [41]}) for name in STUDIES if name != "overlap-study"),
+        ("match-conditions", "match", {"effort": 0.123}),
+        ("overlap-study", "overlap", {"threshold": 0.41}),
+        ("map-search", "map", {"steps": 41}),
+        ("map-search", "map", {"nulls": 41}),
+        ("map-search", "map", {"method": "paper"}),
+        ("map-search", "map", {"baselines": ["paper"]}),  # Format 1 had no such setting.
+        ("map-part", "map", {"holdout": 20}),
+        ("design", "map", {"clusters": 41}),
+        ("design", "map.design", {"bootstrap": 41}),
+        ("design", "map.design.decision", {"closes": 0.41}),
+    ],
+)
+def test_a_lock_is_refused_once_a_setting_changes(capsule, name, table, change):
+    file = shutil.copytree(FROZEN / "studies" / name, Path("study")) / "study.toml"
+    manifest = tomllib.loads(file.read_text())
+    file.write_text(tomli_w.dumps(manifest))
+    assert "not the locked ones" not in capsule("status", "study").stderr  # The spelling is not pinned.
+    reduce(lambda outer, key: outer.setdefault(key, {}), filter(None, table.split(".")), manifest).update(
+        change
+    )
+    file.write_text(tomli_w.dumps(manifest))
+    refused = capsule("run", "study", "--out", "record")
+    assert refused.returncode == 2 and "are not the locked ones" in refused.stderr
 
 
 def test_a_registered_study_keeps_its_stamp_and_attestation_in_a_new_record(capsule):
