@@ -24,12 +24,12 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 
 def plain(value: Any) -> Any:
-    """Settings with NumPy's numbers as Python's, and without those that are None."""
+    """Settings with NumPy's numbers and arrays as Python's, and without those that are None."""
     if isinstance(value, dict):
         return {key: plain(entry) for key, entry in value.items() if entry is not None}
     if isinstance(value, list | tuple):
         return list(map(plain, value))
-    return value.item() if getattr(value, "shape", None) == () else value
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def one_of(word: str, choices: list[str]) -> str:

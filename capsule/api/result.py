@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -43,6 +45,7 @@ class Result:
         self.record, self.path, self.digest = record, record.location, record.digest
         self.manifest: Json = record.manifest
         self.results: Json = record.results
+        self._temporary = False
 
     @property
     def verdict(self) -> str:
@@ -51,7 +54,10 @@ class Result:
 
     @property
     def cells(self) -> polars.DataFrame:
-        """A row for each cell, with a column for each of its single values. `to_pandas()` converts it."""
+        """A row for each cell, with a column for each of its single values.
+
+        `to_pandas()` converts it, if pyarrow is installed.
+        """
         return frame(self.record.flat_cells())
 
     def ids(self, side: Side) -> list[str]:
@@ -94,11 +100,8 @@ class Result:
             The copy.
         """
         self.record.keep_out(out := expanded(Path(out)), "out")
-        claim(out)
-        files: dict[str, Content] = {name: partial(self.record.read, name) for name in self.record.hashes}
-        with writing_to(out), TemporaryDirectory(prefix=PARTIAL, dir=out.resolve().parent) as scratch:
-            seal(out, files, Path(scratch), self.record.sums)
-        return type(self)(Record(out))
+        files = {name: partial(self.record.read, name) for name in self.record.hashes}
+        return type(self)(_copy(files, self.record.sums, out))
 
     def report(self, out: Location) -> Path:
         """Write the record as one HTML page.
@@ -117,6 +120,12 @@ class Result:
         path = saving.page_path(self.record, expanded(Path(out)))
         write_atomically(path, page(self.record).encode())
         return path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A temporary record travels whole: its folder goes with the process that made it, as in joblib."""
+        if not self._temporary:
+            return load, (self.path.absolute(),)
+        return _unpickled, ({name: self.record.read(name) for name in self.record.hashes}, self.record.sums)
 
     def __str__(self) -> str:
         with self.record.expecting_form():
@@ -142,10 +151,35 @@ def load(record: Location) -> Result:
     return registry.module(opened.manifest["analysis"], "api").RESULT(opened)
 
 
-def frame(rows: list[Json]) -> polars.DataFrame:
+def temporary(write: Callable[[Path], Result]) -> Result:
+    """The result that `write` makes in a folder which lasts as long as that result does."""
+    folder = TemporaryDirectory(prefix="capsule-")
+    try:
+        result = write(Path(folder.name, "record"))
+    except BaseException:
+        folder.cleanup()
+        raise
+    result._temporary = True
+    weakref.finalize(result.record, folder.cleanup)
+    return result
+
+
+def _copy(files: Mapping[str, Content], sums: bytes, out: Path) -> Record:
+    claim(out)
+    with writing_to(out), TemporaryDirectory(prefix=PARTIAL, dir=out.resolve().parent) as scratch:
+        seal(out, files, Path(scratch), sums)
+    return Record(out)
+
+
+def _unpickled(files: dict[str, bytes], sums: bytes) -> Result:
+    return temporary(lambda folder: load(_copy(files, sums, folder).location))
+
+
+def frame(rows: list[Json], columns: Sequence[str] = ()) -> polars.DataFrame:
+    """With no rows it still has the `columns`, so that it can be filtered like any other."""
     import polars
 
-    return polars.DataFrame(rows, infer_schema_length=None)
+    return polars.DataFrame(rows, infer_schema_length=None) if rows else polars.DataFrame(schema=[*columns])
 
 
 def checked_side(side: Side) -> Side:
@@ -158,6 +192,6 @@ def the_one(names: list[str], wanted: str | None, kind: str) -> str:
     if wanted is None and len(names) == 1:
         return names[0]
     if wanted not in names:
-        problem = f"There is no {kind} {wanted!r}" if wanted else f"Name the {kind}"
+        problem = f"There is no {kind} {wanted!r}" if wanted is not None else f"Name the {kind}"
         raise InputError(f"{problem}. The record has: {listed(names) or 'none'}.")
     return str(wanted)

@@ -1,6 +1,5 @@
 """Running a study: one that has a folder, or one that is made on the spot from arrays or files."""
 
-import weakref
 from collections.abc import Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -11,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from capsule import device as devices
-from capsule.api.result import Location, Result, load
+from capsule.api.result import Location, Result, load, temporary
+from capsule.data.arguments import integer, matrix
 from capsule.data.files.embeddings import split_key
-from capsule.run.pipeline import run
 from capsule.run.placement import Placement
-from capsule.solvers.arrays import as_rows
 from capsule.storage import expanded, fresh_path, writing_to
 from capsule.strict import plain
 from capsule.study.lock import Study, open_study, pin_study
@@ -49,12 +47,15 @@ def run_study(
     -------
     MatchResult, AlignResult or OverlapResult
     """
-    placement = Placement.parse(on, threads, slurm)
+    threads = None if threads is None else integer(threads, "threads", 1)
+    placement = Placement.parse(on, threads, [slurm] if isinstance(slurm, str) else slurm)
     opened = open_study(find_study(fspath(study)))
     return _run(opened, fresh_path(opened.manifest.name) if out is None else out, device, placement)
 
 
 def _run(study: Study, out: Location, device: devices.Request, placement: Placement | None = None) -> Result:
+    from capsule.run.pipeline import run  # It refuses Windows, where a record can still be read and applied.
+
     devices.check(device)
     run(study, expanded(Path(out)), device, placement)
     return load(out)
@@ -65,6 +66,7 @@ class Given:
 
     def __enter__(self) -> Self:
         self._folder = TemporaryDirectory(prefix="capsule-")
+        self.lengths: dict[str, int] = {}  # Of the arrays that were saved, by name.
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -76,9 +78,11 @@ class Given:
         return str(expanded(Path(location)).absolute())
 
     def saved(self, array: NDArray[Any], name: str) -> str:
-        with writing_to(path := Path(self._folder.name, f"{name}.npy")):
-            np.save(path, array, allow_pickle=False)
-        return path.name
+        """The file has no suffix, so that a message about it names the argument."""
+        with writing_to(path := Path(self._folder.name, name)), path.open("wb") as file:
+            np.save(file, array, allow_pickle=False)
+        self.lengths[name] = len(array)
+        return name
 
     def sides(self, X: Rows, Y: Rows, *, by_row: bool = False, kind: str = "features") -> Json:
         """The manifest's views. Each is an array, a file, or `FILE:KEY`."""
@@ -88,7 +92,7 @@ class Given:
                 file, key = split_key(fspath(rows))
                 manifest[side] = {side: {kind: self.path(file), "key": key}}
             else:
-                manifest[side] = {side: {kind: self.saved(as_rows(rows, side.upper()), side.upper())}}
+                manifest[side] = {side: {kind: self.saved(matrix(rows, side.upper()), side.upper())}}
         return manifest
 
     def run(self, manifest: Json, out: Location | None, device: devices.Request = "auto") -> Any:
@@ -97,11 +101,4 @@ class Given:
         study = pin_study(parse_manifest(data, "The options"), Path(self._folder.name))
         if out is not None:
             return _run(study, out, device)
-        temporary = TemporaryDirectory(prefix="capsule-")
-        try:
-            result = _run(study, Path(temporary.name, "record"), device)
-        except BaseException:
-            temporary.cleanup()
-            raise
-        weakref.finalize(result.record, temporary.cleanup)
-        return result
+        return temporary(lambda folder: _run(study, folder, device))

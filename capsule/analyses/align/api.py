@@ -10,17 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from capsule.analyses.align import ranks, wording
 from capsule.analyses.align.fitted import FittedMap
+from capsule.analyses.align.manifest import USUAL_METRICS
 from capsule.analyses.align.metrics import metrics as known_metrics
 from capsule.analyses.align.rows.sets import other
 from capsule.analyses.align.scoring import means_of, values_of
 from capsule.analyses.align.stored import stored_map, stored_maps
 from capsule.api import Given, Location, Result, Rows
 from capsule.api.result import checked_side, frame
+from capsule.data.arguments import detached, integer, real_matrix
 from capsule.data.files.embeddings import Embeddings, read_embeddings, split_key
 from capsule.device import Request
 from capsule.errors import InputError, listed
 from capsule.pins import read_file
-from capsule.solvers.arrays import Indices, Matrix, as_rows, numbered
+from capsule.solvers.arrays import Indices, Matrix, numbered
 from capsule.solvers.linear import check_rows, directions
 from capsule.storage import expanded
 from capsule.study.manifest import Json, Side
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
     import polars
 
 Labels: TypeAlias = ArrayLike | Location
-MISSING = ("None", "nan", "<NA>")  # As Python, NumPy and pandas spell it.
+MISSING = ("None", "nan", "<NA>", "NaT")  # As Python, NumPy and pandas spell it.
 
 
 class Partners(NamedTuple):
@@ -66,7 +68,8 @@ class AlignResult(Result):
                 | {name: value for name, value in direction.items() if not isinstance(value, dict)}
                 for cell in self.record.finished_cells
                 for fit, score, way, direction in wording.directions(cell)
-            ]
+            ],
+            ("cell", "x", "y", "seed", "fit", "score", "way"),
         )
 
     def map(self, cell: str | None = None, fit: str | None = None) -> FittedMap:
@@ -75,7 +78,8 @@ class AlignResult(Result):
         Parameters
         ----------
         cell, fit : str, optional
-            Their names, as in `scores`. By default, the first that has a map.
+            Their names, as in `scores`. By default, the first that has a map. Without a design, only the
+            blind fit and the baselines have one.
 
         Returns
         -------
@@ -112,8 +116,7 @@ class AlignResult(Result):
         -------
         Partners
         """
-        if top < 1:
-            raise InputError(f"top must be 1 or more, not {top}.")
+        top = integer(top, "top", 1)
         (chosen, fit), far = self._chosen(cell, fit), other(checked_side(side))
         fitted, (name, queries) = stored_map(self.record, chosen, fit), _read(rows, "rows")
         if gallery is None:
@@ -132,9 +135,9 @@ class AlignResult(Result):
         found = [(own, name) for own, name in every if cell in (None, own["name"]) and fit in (None, name)]
         if not found:
             names = [own["name"] + (f" ({name})" if fit else "") for own, name in every]
-            of_fit = f" of the fit {fit!r}" if fit else ""
+            named, of_fit = f" {cell!r}" if cell else "", f" of the fit {fit!r}" if fit else ""
             raise InputError(
-                f"{self.path} has no finished cell {cell or ''!r} with a map{of_fit}. "
+                f"{self.path} has no finished cell{named} with a map{of_fit}. "
                 f"It has: {listed([*dict.fromkeys(names)]) or 'none'}."
             )
         (own, name), cells = found[0], {own["name"] for own, _ in found}
@@ -149,7 +152,7 @@ class AlignResult(Result):
 
 def _read(rows: Rows, name: str) -> tuple[str, Embeddings]:
     if not isinstance(rows, str | PathLike):
-        return name, Embeddings(as_rows(rows, name), None)
+        return name, Embeddings(real_matrix(rows, name), None)
     path, key = split_key(fspath(rows))
     table = read_embeddings(read_file(expanded(path)), str(path), key)
     check_rows(table.values, str(path), table.ids)
@@ -213,14 +216,23 @@ def align(
     """
     if labels is None and y_labels is not None:
         raise InputError("y_labels needs labels, the classes of X.")
+    if "random_state" in settings:
+        raise InputError("align takes seed, not random_state.")
+    seed, seeds = integer(seed, "seed"), integer(seeds, "seeds", 1)
+    holdout = None if holdout is None else integer(holdout, "holdout")
     with Given() as given:
+        sides = given.sides(X, Y, by_row=by_row)
         if isinstance(pairs, str | PathLike):
             pairs = given.path(pairs)
-        elif pairs is not None and np.ndim(pairs):
-            pairs = given.saved(np.asarray(pairs), "pairs") if np.size(pairs) else None
+        elif np.isscalar(pairs):
+            pairs = integer(pairs, "pairs")
+        elif pairs is not None:
+            pairs = given.saved(known, "pairs") if (known := _pairs(pairs)).size else None
         files = [
-            given.path(own) if isinstance(own, str | PathLike) else given.saved(_classes(own, name), name)
-            for name, own in (("labels", labels), ("y_labels", y_labels))
+            given.path(own)
+            if isinstance(own, str | PathLike)
+            else given.saved(_classes(own, name, given.lengths.get(side)), name)
+            for name, own, side in (("labels", labels, "X"), ("y_labels", y_labels, "Y"))
             if own is not None
         ]
         settings |= {"holdout": holdout, "method": method, "pairs": pairs, "labels": files}
@@ -230,18 +242,34 @@ def align(
             "paired": paired,
             "map": settings,
         }
-        return given.run(manifest | given.sides(X, Y, by_row=by_row), out, device)
+        return given.run(manifest | sides, out, device)
 
 
-def _classes(labels: ArrayLike, name: str) -> NDArray[np.str_]:
-    entries = np.asarray(labels, dtype=object)
+def _pairs(pairs: ArrayLike) -> NDArray[np.str_]:
+    entries = np.asarray(detached(pairs), dtype=object)
+    if entries.size and entries.shape[1:] != (2,):
+        raise InputError("pairs must be a count, or a list of (row of X, row of Y).")
+    return _spelt(entries)
+
+
+def _classes(labels: ArrayLike, name: str, rows: int | None) -> NDArray[np.str_]:
+    """`rows` is their number, if known. The reader of files would take one label too many for a header."""
+    entries = np.asarray(detached(labels), dtype=object)
     if entries.ndim != 1:
         raise InputError(f"{name} must hold one class for each row, but has the shape {entries.shape}.")
+    if rows not in (None, len(entries)):
+        raise InputError(f"{name} has {len(entries):,} labels for {rows:,} rows. Give one for each row.")
     if missing := [
         str(row) for row, entry in enumerate(entries) if not isinstance(entry, str) and str(entry) in MISSING
     ]:
         raise InputError(f"{name} gives no class for the rows {listed(missing)}. Give every row a class.")
-    return entries.astype(str)
+    return _spelt(entries)
+
+
+def _spelt(entries: NDArray[np.object_]) -> NDArray[np.str_]:
+    """2.0 is 2, as it is in a file."""
+    whole = [int(e) if isinstance(e, float | np.floating) and e.is_integer() else e for e in entries.flat]
+    return np.array(whole, dtype=object).astype(str).reshape(entries.shape)
 
 
 def retrieval_metrics(X: ArrayLike, Y: ArrayLike, labels: ArrayLike | None = None) -> dict[str, float]:
@@ -263,19 +291,16 @@ def retrieval_metrics(X: ArrayLike, Y: ArrayLike, labels: ArrayLike | None = Non
         "foscttm" and "recall@k" for k = 1, 5 and 10. With labels, also "class_hit@k", "foscttm_in_class"
         and "recall_in_class@k".
     """
-    x, y = as_rows(X, "X"), as_rows(Y, "Y")
-    classes = None if labels is None else numbered(_classes(labels, "labels").tolist())[0]
-    if x.shape != y.shape or len(x) < 2 or (classes is not None and len(classes) != len(x)):
-        raise InputError(
-            f"X has the shape {x.shape} and Y {y.shape}. Give two or more pairs in one space, and a label "
-            "for each or none."
-        )
+    x, y = real_matrix(X, "X"), real_matrix(Y, "Y")
+    if x.shape != y.shape or len(x) < 2:
+        raise InputError(f"X has the shape {x.shape} and Y {y.shape}. Give two or more pairs in one space.")
+    classes = None if labels is None else numbered(_classes(labels, "labels", len(x)).tolist())[0]
     check_rows(x, "X")
     check_rows(y, "Y")
     counted = ranks.count(
         directions(x), directions(y), np.arange(len(x)), None if classes is None else (classes, classes)
     )
-    return means_of(values_of(counted, list(known_metrics())))
+    return means_of(values_of(counted, [*dict.fromkeys([*USUAL_METRICS, *known_metrics()])]))
 
 
 RESULT = AlignResult

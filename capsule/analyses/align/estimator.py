@@ -14,6 +14,7 @@ from capsule.analyses.align.fitted import FittedMap
 from capsule.analyses.align.fitting import blind_problem
 from capsule.analyses.align.manifest import MapSettings
 from capsule.analyses.align.rows import split
+from capsule.data.arguments import detached
 from capsule.errors import InputError
 from capsule.solvers.arrays import Indices, Matrix
 from capsule.solvers.linear import check_rows
@@ -141,7 +142,7 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
 def _rows(given: ArrayLike, name: str) -> NDArray[Any]:
     try:
-        rows = check_array(given, dtype=[np.float64, np.float32], input_name=name)
+        rows = check_array(detached(given), dtype=[np.float64, np.float32], input_name=name)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name}: {str(error).splitlines()[0].rstrip(':.')}.") from error
     check_rows(rows, name)
@@ -150,7 +151,7 @@ def _rows(given: ArrayLike, name: str) -> NDArray[Any]:
 
 def _known(pairs: ArrayLike | None, x_count: int, y_count: int) -> Indices:
     try:
-        known = np.asarray([] if pairs is None else pairs)
+        known = np.asarray([] if pairs is None else detached(pairs))
     except ValueError:
         raise InputError("Each of the pairs must be one row of X and one of Y.") from None
     if not known.size:

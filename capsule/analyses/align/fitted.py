@@ -4,8 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
 
+from capsule.data.arguments import real_matrix
 from capsule.errors import InputError
-from capsule.solvers.arrays import Matrix, as_rows
+from capsule.solvers.arrays import Matrix
 from capsule.solvers.linear import SHORTEST_IMAGE, check_rows, prepare, unit
 
 
@@ -35,7 +36,7 @@ class FittedMap(NamedTuple):
         ndarray of shape (rows, y_columns)
             Rows of unit length.
         """
-        return self.embed(as_rows(X, "X"), "x", "X")
+        return self.embed(real_matrix(X, "X"), "x", "X")
 
     def transform_y(self, Y: ArrayLike) -> Matrix:
         """Rows of y, centred and at unit length.
@@ -48,7 +49,7 @@ class FittedMap(NamedTuple):
         -------
         ndarray of shape (rows, y_columns)
         """
-        return self.embed(as_rows(Y, "Y"), "y", "Y")
+        return self.embed(real_matrix(Y, "Y"), "y", "Y")
 
     def embed(self, rows: NDArray[Any], side: Literal["x", "y"], name: str) -> Matrix:
         """Either of the two, for rows that an error calls `name`."""

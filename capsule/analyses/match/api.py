@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capsule.api import Given, Location, Result, Rows
+from capsule.data.arguments import integer
 from capsule.errors import InputError
 
 
@@ -83,7 +84,10 @@ def match(
         For input that cannot be used, with the cause.
     """
     if distances and metric:
-        raise InputError("A metric is for features, but these are distances already. Leave one option out.")
+        raise InputError(
+            "--metric is for features, but --distances says that these are distances already. "
+            "Leave one of them out."
+        )
     kind = "distances" if distances else "features"
     settings = {
         "distance": "other" if distances else metric or "cosine",
@@ -93,7 +97,12 @@ def match(
         "effort": effort,
     }
     with Given() as given:
-        manifest = {"analysis": "match", "seeds": [seed], "paired": paired, "match": settings}
+        manifest = {
+            "analysis": "match",
+            "seeds": [integer(seed, "seed")],
+            "paired": paired,
+            "match": settings,
+        }
         return given.run(manifest | given.sides(X, Y, by_row=by_row, kind=kind), out)
 
 

@@ -70,6 +70,11 @@ def overlap(
     -------
     OverlapResult
     """
+    for name, pair in (("folders", folders), ("features", features)):
+        if pair is not None and not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise InputError(f"{name} must be a pair: one for x, and one for y.")
+    if not isinstance(sources, str | PathLike | None):
+        raise InputError("sources must be the path of a file of ids. Write them to one, a line for each.")
     if not (sources or folders or features):
         raise InputError("Give two or more lists of ids, or --folders X Y, or --features X Y.")
     if threshold is not None and not features:
