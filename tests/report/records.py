@@ -12,7 +12,7 @@ from PIL import Image
 from capsule.record.reading import Record
 from capsule.run.pipeline import run
 from capsule.study.lock import pin_study
-from capsule.study.manifest import Manifest
+from capsule.study.manifest import parse_manifest
 from tests.conftest import ROOT
 from tests.replay.forging import copy_record, edit_json, reseal
 
@@ -61,8 +61,9 @@ def made(folder, analysis, rows, noise=0.3, **manifest):
         np.save(folder / side, latent + noise * rng.normal(size=latent.shape))
     np.save(folder / "unrelated", rng.normal(size=latent.shape))
     views = {side: {side: {"features": f"{side}.npy"}} for side in "xy"}
-    manifest = Manifest.model_validate({"name": "small", "analysis": analysis, **views, **manifest})
-    return run(pin_study(manifest, folder), folder / "record", "cpu").record
+    manifest = parse_manifest({"name": "small", "analysis": analysis, **views, **manifest}, "The test")
+    run(pin_study(manifest, folder), folder / "record", "cpu")
+    return folder / "record"
 
 
 def designed(folder, design, **manifest):

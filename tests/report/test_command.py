@@ -93,8 +93,8 @@ def test_what_is_no_sound_record_gets_a_plain_error(capsule):
     (changed / "SHA256SUMS").write_text(f"{'0' * 64}  ../notes.txt\n")
     assert "line 1 of SHA256SUMS" in refused(changed)
     assert "is damaged" in refused(edited(DIGITS, Path("a"), results=lambda value: value.pop("summary")))
-    assert "has format 2" in refused(edited(DIGITS, Path("b"), manifest=lambda value: value.update(format=2)))
-    assert "no report for" in refused(
+    assert "has format 3" in refused(edited(DIGITS, Path("b"), manifest=lambda value: value.update(format=3)))
+    assert "does not know the analysis 'z'" in refused(
         edited(DIGITS, Path("c"), manifest=lambda value: value.update(analysis="z"))
     )
     assert not Path("page.html").exists()
@@ -104,9 +104,10 @@ def test_the_export_has_the_figures_and_replaces_nothing_else(capsule, record_of
     arguments = "report", record_of("decided").location, "--out", "page.html", "--export", "files"
     assert capsule(*arguments).returncode == capsule(*arguments).returncode == 0
     header, first, *_ = rows("files/cells.csv")
-    scores = record_of("decided").results["cells"][0]["scores"]
-    assert float(first[header.index("scores.test.x_to_y.foscttm")]) == scores["test"]["x_to_y"]["foscttm"]
-    effect = record_of("decided").results["summary"]["pairings"][0]["effects"]["pairs"]["test"]["x_to_y"]
+    scores = record_of("decided").results["cells"][0]["fits"]["blind"]["scores"]
+    column = header.index("fits.blind.scores.test.x_to_y.foscttm")
+    assert float(first[column]) == scores["test"]["x_to_y"]["foscttm"]
+    effect = record_of("decided").results["summary"]["view_pairs"][0]["effects"]["pairs"]["test"]["x_to_y"]
     assert float(rows("files/effects.csv")[1][1]) == pytest.approx(effect["foscttm"]["mean"], abs=1e-4)
     Path("files/fits.csv").write_text("mine")
     assert "other content" in refusal(capsule(*arguments))

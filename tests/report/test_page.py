@@ -1,15 +1,16 @@
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from capsule import analyses
-from capsule.analyses.designed import wording
-from capsule.analyses.match import report as match
-from capsule.record.maps import fitted_map
+from capsule import load
+from capsule.analyses.align import wording
 from capsule.record.reading import Record
 from capsule.report import page
+from capsule.study.analysis import analysis_named
+from tests.replay.forging import write_sums
 from tests.report.records import across, cards, edited, made, plots, reference, table, with_thumbnails, words
 
 
@@ -20,7 +21,7 @@ def test_the_verdict_comes_first_and_nothing_claims_a_check(kind, page_of, recor
     assert order == sorted(order)
     assert "This page is not a check" in text and f"RECORD --expect {record.digest}" in text
     assert ("rehearsal" in text) == ("stand_in" in record.manifest)
-    rows = analyses.of_recorded(record.manifest).table(record.results["cells"]).rows
+    rows = analysis_named(record.manifest["analysis"]).table(record.results["cells"]).rows
     shown = table(page_of(kind), "results")[1:]
     assert [[e for e in row if e != "-"] for row in shown] == [[e for e in row if e != "-"] for row in rows]
 
@@ -48,14 +49,16 @@ def test_the_fields_are_in_the_true_order_whatever_the_stored_one(tmp_path):
     def turn(items):
         items["y"] = {name: column[::-1] for name, column in items["y"].items()}
 
+    def fields_of(location):
+        return [ElementTree.tostring(plot) for plot in plots(page(Record(location)))[:5]]
+
     turned = edited(reference("original-trial"), tmp_path / "turned", items=turn)
-    record = Record(turned)
-    rows = match._rows(record)
-    assert rows["y"].tolist() == [4, 3, 2, 1, 0]
-    stored = record.array("features/y/glove.npy")
-    assert match._field(record, "y", "glove", rows["y"]).distances == pytest.approx(
-        stored[::-1, ::-1], abs=1e-9
-    )
+    unturned = fields_of(reference("original-trial"))
+    assert fields_of(turned) != unturned
+    for file in turned.glob("features/y/*.npy"):
+        np.save(file, np.load(file)[::-1, ::-1])
+    write_sums(turned)
+    assert fields_of(turned) == unturned
 
 
 def test_the_ladders_have_every_rung_and_seed(page_of, record_of):
@@ -70,8 +73,8 @@ def test_the_ladders_have_every_rung_and_seed(page_of, record_of):
 
 
 def test_a_designed_studys_seeds_intervals_and_decision_are_the_records(page_of, record_of):
-    [pairing] = record_of("decided").results["summary"]["pairings"]
-    found, plot = pairing["fits"]["blind"]["test"]["x_to_y"]["foscttm"], plots(page_of("decided"))[0]
+    [view_pair] = record_of("decided").results["summary"]["view_pairs"]
+    found, plot = view_pair["fits"]["blind"]["test"]["x_to_y"]["foscttm"], plots(page_of("decided"))[0]
     band = across(plot, "interval-0")
     drawn = np.polyval(np.polyfit([min(band), max(band)], found["interval"], 1), across(plot, "dots-0"))
     assert drawn == pytest.approx(found["seeds"], abs=1e-4)
@@ -80,8 +83,9 @@ def test_a_designed_studys_seeds_intervals_and_decision_are_the_records(page_of,
         f"{found['mean']:.4f}",
         "{:.4f} to {:.4f}".format(*found["interval"]),
     ]
+    meaning = wording.VERDICTS[view_pair["decision"]["verdict"]]
     [marked] = re.findall("<mark>.*", page_of("decided"))
-    assert wording.VERDICTS[pairing["decision"]["verdict"]] in words(marked)
+    assert meaning.format(how="without pairs", doubt=wording.DOUBT) in words(marked)
     assert "They give no verdict" in page_of("described") and "decision table" not in page_of("described")
 
 
@@ -114,7 +118,7 @@ def test_each_photograph_is_beside_its_own_labels(tmp_path):
 def test_a_maps_photographs_are_scored_ones_beside_their_nearest_label(kind, record_of, tmp_path):
     record = Record(with_thumbnails(record_of(kind).location, tmp_path / "record"))
     shown, cell = list(cards(page(record))), record.results["cells"][0]
-    fitted = fitted_map(record, cell["name"])
+    fitted = load(record.location).map(cell["name"])
     x, y = (fitted.embed(record.array(f"features/{side}/{side}.npy"), side, side) for side in "xy")
     rows = [row for row, _, _ in shown]
     assert len(rows) == 20 and (kind == "seeds" or rows == list(range(60, 80)))
@@ -124,7 +128,7 @@ def test_a_maps_photographs_are_scored_ones_beside_their_nearest_label(kind, rec
 
 def test_a_maps_photographs_come_from_the_part_that_is_held_out(record_of, tmp_path):
     def hold(manifest):
-        manifest["map"]["holdout"] = {"part": "test"}
+        manifest["map"]["split"]["holdout"] = {"part": "test"}
 
     def divide(items):
         items["x"]["part"] = items["y"]["part"] = ["fit"] * 90 + ["test"] * 10
@@ -138,7 +142,7 @@ def test_a_maps_photographs_come_from_the_part_that_is_held_out(record_of, tmp_p
 @pytest.mark.parametrize("failing", [slice(1), slice(None)])
 def test_a_failed_cell_withholds_the_verdict(kind, failing, record_of, tmp_path):
     def fail(results):
-        results["summary"].update(verdict="withheld", pairings=[])
+        results["summary"].update(verdict="withheld", view_pairs=[])
         results["cells"][failing] = [
             {key: cell[key] for key in ("name", "x", "y", "seed")}
             | {"status": "failed", "error": "MemoryError"}

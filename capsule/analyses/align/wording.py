@@ -196,7 +196,7 @@ def _by_bootstrap(rule: Decision, decision: Json, cells: list[Json]) -> list[str
         lines.append(
             f"“{name}” {'beats' if decision['beats'][name] else 'does not beat'} its controls. "
             f"Its gain over the closest, “{control}”, is {text(gain['mean'], '+')} "
-            f"({span(rule.metric, gain['interval'], '+')}), "
+            f"(95%: {span(rule.metric, gain['interval'], '+')}), "
             f"and {text(gain['least'], '+')} from that control's best seed to its own worst."
         )
     if decision["blind_outcome"] == "partial":

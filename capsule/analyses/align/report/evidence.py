@@ -60,14 +60,16 @@ def _estimated(experiment: Experiment, results: Json, kind: str) -> Section:
     note, plots = plots_of(experiment, results, kind)
     score, name = wording.leading(experiment, results["summary"]["view_pairs"][0])
     metric, sign, rows = metrics()[name], "+" * (kind == "effects"), []
+    several = len({cell["seed"] for cell in results["cells"]}) > 1  # One seed would only repeat the mean.
     for prefix, pair in _prefixes(results):
         for label, scores in pair[kind].items():
             if found := wording.estimate_of(scores, score, name):
                 interval = [wording.span(name, found["interval"], sign)] if found["interval"] else []
-                seeds = ", ".join(metric.text(value, sign) for value in found["seeds"])
-                rows.append([prefix + label, metric.text(found["mean"], sign), *interval, seeds])
+                seeds = [", ".join(metric.text(value, sign) for value in found["seeds"])] * several
+                rows.append([prefix + label, metric.text(found["mean"], sign), *interval, *seeds])
     column = f"{metric.title} on {score}" if experiment.design else metric.title
-    header = [kind[:-1], column, *["95% interval"] * experiment.scores[score].weigh_groups, "each seed"]
+    header = [kind[:-1], column, *["95% interval"] * experiment.scores[score].weigh_groups]
+    header += ["each seed"] * several
     if kind == "fits":
         controlled = any(fit.part == "control" for fit in experiment.fits.values())
         sheet = Sheet(kind, header, rows, terms={column: metric.about})
@@ -183,8 +185,9 @@ def _given(experiment: Experiment, cells: list[Json]) -> Section:
         fit = experiment.fits[name]
         if aligner := aligners().get(fit.aligner):
             used[fit.aligner] = aligner.about
+        of = "of " if experiment.design else ""  # A split's sets are named by adjectives.
         sets = {
-            side: f"{report['rows'][side]:,} of {own}" if report["rows"] else own
+            side: f"{report['rows'][side]:,} {of}{own}" if report["rows"] else f"the {own} pairs"
             for side, own in fit.sets.items()
         }
         counts = (report["sources"]["shared"], *report["exposed"].values()) if experiment.design else ()

@@ -15,6 +15,11 @@ from capsule.study.manifest import Json, view_pair_of
 from capsule.terminal import counted
 
 MOST_ON_THE_BOARD = 4
+# A split's leading metric, in plain words.
+CAPTIONS = {
+    "foscttm": "FOSCTTM: 0 is perfect, and 0.5 is chance",
+    "class_hit@1": "Rows of x whose nearest partner is of their class",
+}
 PARTS = ("blind", "paired", "control", "probe")  # The order of interest.
 HEADLINES = {
     "both work": "The two spaces were aligned {how}.",
@@ -108,6 +113,8 @@ def _decided(record: Record, rule: Decision) -> Finding:
 
     if len(pairs) == 1:
         paragraphs = wording.decided(rule, pairs[0]["decision"], cells)[:1]  # The details are in the tables.
+        if summary["verdict"] == "both work" and rule.rule == "bootstrap":
+            paragraphs[0] += " Shared concepts and the models' biases may still explain it."
     else:
         paragraphs = (
             told(HEADLINES) if len(verdicts) > 1 else [f"That is so for all {len(pairs):,} view pairs."]
@@ -135,16 +142,21 @@ def _board(record: Record, experiment: Experiment) -> Board | None:
     score, metric = wording.leading(experiment, first)
     kind = "effects" if experiment.effects and not rule else "fits"
     sign, caption = "+" * (kind == "effects"), caption_of(experiment, kind, score, metric)
+    if experiment.split:
+        caption = CAPTIONS.get(metric, caption)
 
     def highlight(pair: Json, name: str) -> Highlight:
         found = wording.estimate_of(pair[kind][name], score, metric)
         assert found
         span = wording.span(metric, found["interval"] or [min(found["seeds"]), max(found["seeds"])], sign)
-        note = f"95%: {span}" if found["interval"] else f"seeds: {span}" if found["seeds"][1:] else "one fit"
+        single = "one seed" if experiment.split else "one fit"
+        note = f"95%: {span}" if found["interval"] else f"seeds: {span}" if found["seeds"][1:] else single
         if len(pairs) > 1:
             note = f"{pair['decision']['verdict']}\n{note}" if rule else note
         elif kind == "fits" and (part := experiment.fits[name].part) != name:
             note = f"{part}; {note}"
+        elif experiment.split and name == "paired":
+            note = f"{note}\nfitted on the true pairs"
         return Highlight(metrics()[metric].text(found["mean"], sign), note)
 
     names = [name for name, scores in first[kind].items() if wording.estimate_of(scores, score, metric)]

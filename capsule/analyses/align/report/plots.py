@@ -22,6 +22,7 @@ class Panel(NamedTuple):
     score: str
     metric: str
     rows: list[PlotRow]
+    scored_pairs: int | None  # A split's.
 
 
 def caption_of(experiment: Experiment, kind: str, score: str, metric: str) -> str:
@@ -41,7 +42,7 @@ def plots_of(experiment: Experiment, results: Json, kind: str) -> tuple[str, lis
         [leading, *second, *(name for name in experiment.metrics if name not in USUAL_METRICS)]
     )
     wanted = [
-        Panel(pair, score, metric, rows)
+        Panel(pair, score, metric, rows, cells[view_pair_of(pair)][0]["scored_pairs"])
         for score in dict.fromkeys([first, *experiment.scores])
         for pair in pairs
         for metric in shown
@@ -51,8 +52,9 @@ def plots_of(experiment: Experiment, results: Json, kind: str) -> tuple[str, lis
     note = "A dot is one seed, and a stroke is their mean."
     if (rule := experiment.decision) and rule.nulls:
         note += (
-            " The paired and ridge maps are given all the true fit pairs; the blind map is not. For FOSCTTM, "
-            "a control's dots are its nulls, and its band is their whole range, not a confidence interval."
+            " The paired and ridge maps are given all the true fit pairs; the blind map is not. The shuffled "
+            "and random maps know nothing. For FOSCTTM each is drawn many times, as the nulls: a dot is one "
+            "of those, and the band is their whole range, not a confidence interval."
         )
     elif any(row.interval for panel in panels for row in panel.rows):
         note += (
@@ -84,20 +86,23 @@ def _rows(
 
 
 def _plot(experiment: Experiment, kind: str, panel: Panel, panels: list[Panel]) -> Plot:
-    pair, score, metric, rows = panel
+    pair, score, metric, rows, scored_pairs = panel
     title = [view_pair_of(pair)] if experiment.split or any(p.view_pair is not pair for p in panels) else []
     title += [score] if experiment.design else []
     # One scale for each metric, or a fit at chance would look as far from its controls as one that works.
     alike = [row for other in panels if other.metric == metric for row in other.rows]
     span = [0, *(value for row in alike for value in (*row.points, *(row.interval or ())))]
-    caption = caption_of(experiment, kind, score, metric)
+    caption, chance = caption_of(experiment, kind, score, metric), CHANCE if metric == "foscttm" else None
+    if metric == "recall@1" and scored_pairs:
+        caption = f"The true partner comes first of {scored_pairs:,}: higher is better"
+        chance = 1 / scored_pairs
     with canvas(HALF, 1.4 + 0.27 * len(rows), ": ".join(title), caption) as drawing:
         drawing.axes.update_datalim([(min(span), 0), (max(span), 0)])
         draw_rows(drawing.axes, rows, shares=metrics()[metric].form.endswith("%"))
         if kind == "effects":
             mark(drawing.axes, 0, "no effect")
-        elif metric == "foscttm":
-            mark(drawing.axes, CHANCE, "chance")
+        elif chance:
+            mark(drawing.axes, chance, "chance")
         if len({row.role for row in rows}) > 1:
             drawing.legend(4)
         return drawing.plot(f"{kind}-{pair['x']}__{pair['y']}__{score}__{metric}")
