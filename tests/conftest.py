@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,14 @@ def capsule(tmp_path, monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+def alter_analysis(monkeypatch, name, **parts):
+    """Replace parts of an `Analysis`, in this process."""
+    from capsule import registry
+
+    room = registry.module(name, "analysis")
+    monkeypatch.setattr(room, "ANALYSIS", replace(room.ANALYSIS, **parts))
 
 
 def replay(*arguments):

@@ -29,7 +29,7 @@ def problem(seed):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_solution_and_standing_equal_a_naive_enumeration(seed):
+def test_solution_and_ranking_equal_a_naive_enumeration(seed):
     a, b, truth = problem(seed)
     costs = naive_costs(a, b)
     best, at_truth = min(costs.values()), costs[tuple(truth)]
@@ -43,7 +43,7 @@ def test_solution_and_standing_equal_a_naive_enumeration(seed):
     assert solution.best_costs == pytest.approx(sorted(costs.values())[:10], abs=1e-14)
     assert [costs[tuple(p)] for p in solution.best] == pytest.approx(solution.best_costs, abs=1e-14)
     assert len(np.unique(solution.best, axis=0)) == len(solution.best)
-    assert exhaustive.standing(a, b, truth, solution.best_cost, TOLERANCE) == pytest.approx(
+    assert exhaustive.rank_truth(a, b, truth, solution.best_cost, TOLERANCE) == pytest.approx(
         (
             1 + sum(cost < at_truth - TOLERANCE for cost in costs.values()),
             sum(cost <= at_truth + TOLERANCE for cost in costs.values()),
@@ -64,9 +64,9 @@ def test_row_order_changes_no_result(seed):
     before, after = exhaustive.solve(a, b, TOLERANCE), exhaustive.solve(*moved, TOLERANCE)
     assert after[1:4] == pytest.approx(before[1:4], abs=1e-14)
     assert after.best_costs == pytest.approx(before.best_costs, abs=1e-14)
-    assert exhaustive.standing(*moved, np.argsort(g)[truth[f]], after.best_cost, TOLERANCE) == pytest.approx(
-        exhaustive.standing(a, b, truth, before.best_cost, TOLERANCE)
-    )
+    assert exhaustive.rank_truth(
+        *moved, np.argsort(g)[truth[f]], after.best_cost, TOLERANCE
+    ) == pytest.approx(exhaustive.rank_truth(a, b, truth, before.best_cost, TOLERANCE))
 
 
 def test_blocks_hold_the_defined_costs_at_twelve_items():
@@ -93,11 +93,11 @@ def test_equal_distances_tie_everything_in_little_memory():
     field = 1 - np.eye(10)
     tracemalloc.start()
     solution = exhaustive.solve(field, field, TOLERANCE)
-    standing = exhaustive.standing(field, field, np.arange(10), solution.best_cost, TOLERANCE)
+    ranking = exhaustive.rank_truth(field, field, np.arange(10), solution.best_cost, TOLERANCE)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (solution.optima, solution.gap) == (3_628_800, None)
-    assert standing == (1, 3_628_800, 0, 1, 10)
+    assert ranking == (1, 3_628_800, 0, 1, 10)
     assert peak < 3_628_800  # Less than a byte for each.
 
 

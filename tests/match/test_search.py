@@ -41,7 +41,7 @@ def test_descent_ends_where_no_swap_helps(seed, steepest):
 def test_search_and_gate_agree_with_enumeration(seed):
     a, b, truth = planted(4 + seed, (0.05, 1)[seed % 2], seed)
     solution = exhaustive.solve(a, b, TOLERANCE)
-    expected = exhaustive.gate(exhaustive.standing(a, b, truth, solution.best_cost, TOLERANCE))
+    expected = exhaustive.gate(exhaustive.rank_truth(a, b, truth, solution.best_cost, TOLERANCE))
     for solve in (search.strong, search.spectral):
         found = solve(a, b, TOLERANCE, seed=seed, effort=0.2)
         assert fields.cost(a, b, found[0]) == pytest.approx(solution.best_cost, abs=TOLERANCE)

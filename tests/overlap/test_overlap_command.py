@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from capsule.analyses import overlap as analysis
-from capsule.record.display import describe
+from capsule import load
 from tests import official
 from tests.conftest import ROOT, assert_replays
 
@@ -176,7 +175,8 @@ def test_the_bundled_study_gives_the_published_counts(capsule, shared_data, tmp_
     assert found == {"train2014": (6_261, 6_258), "val2014": (3_337, 3_335)}
     assert join["all"] == {"rows": 19_561, "sources": 19_551}
     assert (join["unmatched"]["rows"], join["coincidences"]["sources"]) == (9_963, 58)
-    shown = describe("", results, analysis, [])
+    title, _, shown = str(result := load(results["record"])).partition("\n\n")
+    assert title == result.manifest["title"]
     assert shown in (ROOT / "docs/overlap.md").read_text()
     removed = set(lists["exclude-val2014.txt"].split())
     assert (

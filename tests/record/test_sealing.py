@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from capsule import analyses
-from capsule.analyses import match
 from capsule.parallel import allowed_threads
 from capsule.record.environment import libraries
+from capsule.record.reading import Record
 from capsule.record.reference import compare
 from capsule.run.placement import Placement
-from capsule.study.manifest import read_manifest
-from tests.conftest import ROOT, assert_replays, replay
+from capsule.study.analysis import analysis_named
+from tests.conftest import ROOT, alter_analysis, assert_replays, replay
+from tests.replay.forging import write_sums
 
 TRIAL = ROOT / "manifests" / "original-trial"
 REFERENCE = ROOT / "features" / "original-trial" / "reference"
@@ -66,7 +66,7 @@ def solved(monkeypatch):
     class Log(list):
         faults = None
 
-    log, run_cell = Log(), match.run_cell
+    log, run_cell = Log(), analysis_named("match").run_cell
     log.faults = {}
 
     def logged(manifest, items, cell, *arguments):
@@ -75,7 +75,7 @@ def solved(monkeypatch):
         log.append(cell.name)
         return run_cell(manifest, items, cell, *arguments)
 
-    monkeypatch.setattr(match, "run_cell", logged)
+    alter_analysis(monkeypatch, "match", run_cell=logged)
     return log
 
 
@@ -127,19 +127,23 @@ def test_a_failed_cell_is_recorded_and_withholds_the_verdict(capsule, solved):
 
 
 def test_the_comparison_reports_features_and_ranks(tmp_path):
-    analysis = analyses.of(read_manifest(TRIAL))
     other = Path(shutil.copytree(REFERENCE, tmp_path / "other"))
-    assert "difference is 0. No assignment or rank changed." in compare(other, REFERENCE, analysis)
+
+    def compared():
+        write_sums(other)
+        return compare(Record(other), REFERENCE)
+
+    assert "difference is 0. No assignment or rank changed." in compared()
     np.save(other / "features/y/elmo.npy", np.load(other / "features/y/elmo.npy") + 0.25)
     results = other / "results.json"
     results.write_text(results.read_text().replace('"truth_rank": 94', '"truth_rank": 93'))
-    assert "is 0.25. Changed: dino__glove truth_rank 94 -> 93." in compare(other, REFERENCE, analysis)
+    assert "is 0.25. Changed: dino__glove truth_rank 94 -> 93." in compared()
     shutil.rmtree(other / "features")
-    assert "same inputs. Changed: dino__glove" in compare(other, REFERENCE, analysis)
+    assert "same inputs. Changed: dino__glove" in compared()
     results.write_text(results.read_text().replace('"done"', '"failed"'))
-    assert "No cell was finished in both" in compare(other, REFERENCE, analysis)
+    assert "No cell was finished in both" in compared()
     (other / "items.lock.json").write_text("{}")
-    assert "Not compared" in compare(other, REFERENCE, analysis)
+    assert "Not compared" in compared()
 
 
 def test_a_gpu_that_cannot_be_seen_is_an_error(capsule, monkeypatch):

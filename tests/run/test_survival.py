@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from capsule.analyses import Outcome, match
-from capsule.analyses import map as analysis
+from capsule.analyses.align.manifest import MapManifest
 from capsule.run.workspace import is_running, workspace
-from tests.conftest import ROOT
+from capsule.study.analysis import CellResult, ResultsTable, analysis_named
+from tests.conftest import ROOT, alter_analysis
 from tests.run.support import SEEDS, essence, forked, joined, stored_cells, until, write_study
 
 
@@ -153,7 +153,8 @@ def interrupt(*_):
 
 
 def test_scoring_waits_for_every_fit_and_status_follows_it(run, capsule, plain, monkeypatch):
-    events, faults, run_cell = [], {("fit", 2), ("score", 4)}, analysis.run_cell
+    events, faults, run_cell = [], {("fit", 2), ("score", 4)}, analysis_named("map").run_cell
+    score = analysis_named("map").score_cell
 
     def step(kind, cell):
         if (kind, cell.seed) in faults:
@@ -161,16 +162,18 @@ def test_scoring_waits_for_every_fit_and_status_follows_it(run, capsule, plain, 
             raise MemoryError
         events.append(kind)
 
-    def score_cell(manifest, items, cell, x, y, fit, device):
+    def score_cell(manifest, items, cell, x, y, device, fixed):
         step("score", cell)
-        return {"chosen": f"late {fit.witnesses['map'].shape}"}
+        return score(manifest, items, cell, x, y, device, fixed) | {"late": [*fixed.witnesses["map"].shape]}
 
     def status():
         return json.loads(capsule("status", plain.study, "--json").stdout)
 
-    monkeypatch.setattr(analysis, "run_cell", lambda *a: step("fit", a[2]) or run_cell(*a))
-    monkeypatch.setattr(analysis, "score_cell", score_cell, raising=False)
-    monkeypatch.setattr(analysis, "lists", lambda *_: {"lists/a.txt": b"a"}, raising=False)
+    # Only a design scores late, so a split's table does not expect a cell without scores.
+    monkeypatch.setattr(MapManifest, "scores_late", True)
+    alter_analysis(monkeypatch, "map", table=lambda cells: ResultsTable(["cell"], []))
+    alter_analysis(monkeypatch, "map", run_cell=lambda *a: step("fit", a[2]) or run_cell(*a))
+    alter_analysis(monkeypatch, "map", score_cell=score_cell, lists=lambda *_: {"lists/a.txt": b"a"})
     assert status()["features"]["y/words"]["done"] == 0 and not status()["unfinished"]
 
     assert run().returncode == 1 and events == ["fit"] * (SEEDS - 1)
@@ -193,7 +196,7 @@ def test_scoring_waits_for_every_fit_and_status_follows_it(run, capsule, plain, 
 
     last = json.loads(run("--json").stdout)
     assert events == ["fit"] * SEEDS + ["score"] * SEEDS
-    assert {cell["chosen"] for cell in last["cells"]} == {"late (16, 12)"}
+    assert [cell["late"] for cell in last["cells"]] == [[16, 12]] * SEEDS
     assert Path(last["record"], "lists/a.txt").read_bytes() == b"a"
     found = status()
     assert found["features"]["y/words"]["done"] == found["features"]["y/words"]["of"] > 2000
@@ -209,16 +212,16 @@ def test_status_does_not_lock_a_collection_that_may_be_incomplete(capsule, tmp_p
 
 
 def test_memory_does_not_grow_with_the_witnesses(capsule, monkeypatch):
-    run_cell, size = match.run_cell, 4_000_000
+    run_cell, size = analysis_named("match").run_cell, 4_000_000
 
     def heavy(*arguments):
-        return Outcome(run_cell(*arguments).values, {"heavy": np.zeros(size, np.uint8)})
+        return CellResult(run_cell(*arguments).values, {"heavy": np.zeros(size, np.uint8)})
 
     study = Path(shutil.copytree(ROOT / "manifests/original-trial", "study"))
     (study / "study.toml").write_text("seeds = [0, 1, 2]\n" + (study / "study.toml").read_text())
     capsule("lock", study)
     capsule("run", study)  # For its imports.
-    monkeypatch.setattr(match, "run_cell", heavy)
+    alter_analysis(monkeypatch, "match", run_cell=heavy)
     tracemalloc.start()
     finished = capsule("run", study, "--out", "r")
     peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()

@@ -18,8 +18,8 @@ from capsule.errors import InputError, SetupError
 from capsule.run import placement
 from capsule.run.placement import Placement
 from capsule.run.workers import Died, Workers
+from tests.align.test_planted import alike, kitchens
 from tests.conftest import ROOT
-from tests.design.test_planted import alike, kitchens
 from tests.run.support import (
     SEEDS,
     essence,

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from capsule.study.lock import open_study, pin_study
+from capsule.record.reading import Record
+from capsule.study.lock import open_protocol, open_study, pin_study
 from capsule.study.manifest import read_manifest
 from capsule.study.mounts import input_paths
 from tests.conftest import ROOT, assert_replays
@@ -23,7 +24,11 @@ def test_each_reference_record_is_of_its_study_as_it_is_locked_now(folder):
     study = ROOT / "manifests" / folder.parent.name
     documents = open_study(study).documents()
     assert documents == pin_study(read_manifest(study), study).documents()
-    assert documents == {name: (folder / name).read_bytes() for name in documents}
+    record = Record(folder)  # It may be of an earlier format, in which the manifest is spelt otherwise.
+    assert json.loads(documents.pop("manifest.json")) == record.manifest
+    encoders = json.loads(documents.pop("protocol.lock.json"))["encoders"]
+    assert encoders == record.json("protocol.lock.json")["encoders"]
+    assert documents == {name: record.read(name) for name in documents}
 
 
 @pytest.mark.parametrize("name", ["dino.csv", "items.csv"])
@@ -52,7 +57,7 @@ def test_the_protocol_locks_before_the_items_exist(capsule, tmp_path):
     shutil.copy(ROOT / "manifests/demo/study.toml", tmp_path)
     assert capsule("lock", tmp_path, "--protocol-only").returncode == 0
     lock = (tmp_path / "protocol.lock.json").read_bytes()
-    assert lock == (ROOT / "manifests/demo/protocol.lock.json").read_bytes()
+    assert open_protocol(tmp_path) == open_protocol(ROOT / "manifests/demo")
     files = {file["name"] for file in json.loads(lock)["encoders"]["y/mpnet"]["files"]}
     assert {"model.safetensors", "config.json", "tokenizer.json"} <= files
     assert f"is not there:\n{tmp_path}/items.csv" in capsule("run", tmp_path).stderr

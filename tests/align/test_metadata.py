@@ -61,11 +61,11 @@ def test_all_of_epics_fits_run_at_their_size(data, shared_data, replayed, tmp_pa
     manifest = stand_ins.bundled("epic55")
     manifest["map"] |= {"restarts": 2, "steps": 2, "effort": 1000}
     results = replayed(stand_ins.with_features(tmp_path / "study", manifest, stand_ins.by_noun((12, 10))))
-    maps = [cell for cell in results["cells"] if "probe" not in cell["fit"]]
-    assert len(maps) == 17 and maps[0]["rows"] == {"x": 3187, "y": 3452}
+    maps = [fit for cell in results["cells"] for name, fit in cell["fits"].items() if "probe" not in name]
+    assert len(maps) == 17 and maps[0]["rows"] == {"x": 3187, "y": 3452, "known": 0}
     assert maps[0]["sources"] == {"x": 73, "y": 74, "shared": 0}
     assert len(maps[0]["scores"]["test"]["y_to_x"]["by_group"]) == 7
-    assert results["summary"]["pairings"][0]["decision"]["beats"]["procrustes"]
+    assert results["summary"]["view_pairs"][0]["decision"]["beats"]["procrustes"]
 
 
 def test_the_pilots_arms_have_their_published_sizes(capsule, data, shared_data):

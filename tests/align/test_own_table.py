@@ -11,7 +11,8 @@ from capsule.study import lock
 from capsule.study.lock import pin_study
 from capsule.study.manifest import read_manifest, recorded_name
 from tests import stand_ins
-from tests.design.test_guards import TABLE, small
+from tests.align.conftest import scored
+from tests.align.test_guards import TABLE, small
 
 
 def edited(folder, **tables):
@@ -90,7 +91,7 @@ def test_a_part_held_out_says_how_to_use_the_tables_classes(capsule, replayed, t
     assert "name it in map.labels" in capsule("lock", study).stderr
     assert "map.labels" not in capsule("lock", edited(study, map=settings | {"labels": ["t.csv"]})).stderr
     results = replayed(study)
-    assert results["cells"][0]["scores"]["blind"]["x_to_y"]["within_class"]
+    assert "foscttm_in_class" in scored(results["cells"][0])
     assert json.loads((results["record"] / "items.json").read_text())["y"]["class"][:2] == ["c0", "c1"]
 
 

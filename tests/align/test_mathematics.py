@@ -10,13 +10,27 @@ from scipy.stats import rankdata
 from sklearn.linear_model import Ridge
 
 from benchmarks.planted import planted
-from capsule.maps import blind, refine, retrieval, scoring, split, starts, verdict
-from capsule.maps.settings import FitSettings
+from capsule import align
+from capsule.analyses.align import decision, ranks, scoring
+from capsule.analyses.align.aligners import aligners
+from capsule.analyses.align.fitting import blind_problem
+from capsule.analyses.align.manifest import MapSettings
+from capsule.analyses.align.metrics import CUTOFFS, metrics
+from capsule.analyses.align.rows import split
+from capsule.analyses.align.solver_settings import SolverSettings
+from capsule.analyses.align.wasserstein import refine, starts
 from capsule.solvers import kmeans, linear
+from tests.align.conftest import QUICK, scored
 
 
 def problem_of(x, y, known=split.NO_PAIRS):
-    return blind.pose(x, y, split.unpaired(len(x), len(y), known, 0), 0, "cpu")[0]
+    rows = split.unpaired(len(x), len(y), known)
+    return blind_problem({"x": x, "y": y}, {"x": rows.x, "y": rows.y}, known, 0, "cpu").problem
+
+
+def every_metric(queries, gallery, classes):
+    counted = ranks.count(queries, gallery, np.arange(len(queries)), (classes, classes))
+    return scoring.means_of(scoring.values_of(counted, list(metrics())))
 
 
 def test_the_polar_factor_solves_procrustes():
@@ -65,7 +79,7 @@ def test_refinement_follows_the_same_steps_on_scipys_assignment(size):
     matrix = start = linear.polar(linear.cross(linear.unit(x), linear.unit(y)))
     chain = refine.refine(problem, start, "step", size, 3)
     for step, columns in enumerate(chain.columns[:-1]):
-        x_rows, y_rows = problem.batches("step", step, size)
+        x_rows, y_rows = refine.batches(problem, "step", step, size)
         a, b = problem.x[x_rows], problem.y[y_rows]
         scores = a @ matrix @ b.T
         optimum = scores[linear_sum_assignment(scores, maximize=True)].mean()
@@ -77,44 +91,42 @@ def test_refinement_follows_the_same_steps_on_scipys_assignment(size):
 def test_retrieval_credits_ties_as_the_mean_over_every_order_of_the_gallery():
     random = np.random.default_rng(3)
     queries, gallery = random.integers(-1, 2, size=(2, 7, 2)) / 2
-    classes, partners = random.integers(3, size=7), np.arange(7)
-    found = retrieval.measures(retrieval.count(queries, gallery, partners, classes, classes), 7)
+    classes = random.integers(3, size=7)
+    found = every_metric(queries, gallery, classes)
     similarities = queries @ gallery.T
     orders = np.array(list(permutations(range(7))))
     ranked = [np.take_along_axis(orders, np.argsort(-row[orders], kind="stable"), 1) for row in similarities]
-    for place, k in enumerate(retrieval.CUTOFFS):
+    for k in CUTOFFS:
         recall = np.mean([(ranked[i][:, :k] == i).any(axis=1) for i in range(7)])
         hits = np.mean([(classes[ranked[i][:, :k]] == classes[i]).any(axis=1) for i in range(7)])
-        assert (found["recall"][place], found["class_hit"][place]) == pytest.approx((recall, hits))
+        assert (found[f"recall@{k}"], found[f"class_hit@{k}"]) == pytest.approx((recall, hits))
     assert found["foscttm"] == pytest.approx((rankdata(-similarities, axis=1).diagonal() - 1).mean() / 6)
     within = [
         (rankdata(-similarities[i, same])[same.tolist().index(i)] - 1) / (len(same) - 1)
         for i in range(7)
         if len(same := np.flatnonzero(classes == classes[i])) > 1
     ]
-    assert found["within_class"]["foscttm"] == pytest.approx(np.mean(within))
+    assert found["foscttm_in_class"] == pytest.approx(np.mean(within))
 
 
 def test_the_size_of_a_block_changes_no_score(monkeypatch):
     x, y, classes = planted(90)
-    gallery = scoring.Gallery(
-        linear.unit(x.astype(float)), linear.unit(y.astype(float)), True, classes, classes
-    )
-    matrix = linear.polar(linear.cross(gallery.x, gallery.y))
-    whole = scoring.score(gallery, matrix)
-    monkeypatch.setattr(retrieval, "BLOCK", 700)
-    assert scoring.score(gallery, matrix) == whole
+    x, y = linear.unit(x.astype(float)), linear.unit(y.astype(float))
+    x, y = ranks.cosine_factors(x, y, linear.polar(linear.cross(x, y)))
+    whole = every_metric(x, y, classes), every_metric(y, x, classes)
+    monkeypatch.setattr(ranks, "BLOCK", 700)
+    assert (every_metric(x, y, classes), every_metric(y, x, classes)) == whole
 
 
 def test_the_ridge_control_is_scikit_learns():
     x, y, _ = planted(200, distortion=1)
     rows = split.paired(200, 200, np.column_stack([np.arange(200)] * 2), 0, 60, 0)
     fit, held = rows.fit[:, 0], rows.scored[:, 0]
-    found = scoring.paired_controls(x, y, rows, scoring.Gallery(x[held], y[held], True), "cpu")
+    cell = align(x, y, holdout=60, method="paper", nulls=2, **QUICK).cell()
     a, b = (linear.prepare(side, linear.mean_direction(side[fit])) for side in (x, y))
     predicted = Ridge(alpha=1, fit_intercept=False).fit(a[fit], b[fit]).predict(a[held])
     expected = scoring.foscttm(b[held], linear.unit(predicted))
-    assert expected > 0 and found["ridge"]["y_to_x"]["foscttm"] == pytest.approx(expected)
+    assert expected > 0 and scored(cell, "ridge", "y_to_x")["foscttm"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("holdout", [0, 11, "fifth"])
@@ -141,8 +153,16 @@ def test_the_solver_sees_no_pair_and_no_held_out_row(holdout):
     ],
 )
 def test_the_decision_table(paired_beats, blind_scores, expected):
-    standings = [verdict.standing(score, paired=0.05, to_beat=0.4) for score in blind_scores]
-    assert verdict.decide(paired_beats, verdict.common(standings, "partial")) == expected
+    rule = MapSettings(margin=0).expanded(paired=True).decision
+
+    def outcome(blind):
+        values = {"blind": blind, "paired": 0.05}
+        fits = {name: {"scores": {"scored": {"x_to_y": {"foscttm": values[name]}}}} for name in values}
+        cell = {"scored_pairs": 100, "fits": fits}
+        return decision.of_cell(rule, cell, [0.4], cross_fitted=False)["blind_outcome"]
+
+    common = decision.common([*map(outcome, blind_scores)], "partial")
+    assert decision.verdict(paired_beats, common)["verdict"] == expected
 
 
 def test_the_search_removes_the_seed_lottery():
@@ -151,11 +171,12 @@ def test_the_search_removes_the_seed_lottery():
     truth = np.column_stack([np.arange(900)] * 2)
     worst = {}
     for method in ("paper", "search"):
-        settings = FitSettings(method=method, restarts=8, effort=3_000, search={"trials": 24, "restarts": 2})
+        settings = SolverSettings(restarts=8, effort=3_000, search={"trials": 24, "restarts": 2})
         found = []
         for seed in range(4):
-            problem, *means = blind.pose(x, y, split.paired(900, 900, truth, 0, 0, seed), seed, "cpu")
-            [scored] = scoring.prepared_pairs(x, y, truth, *means, "cpu")
-            found.append(scoring.foscttm(*scored, blind.fit(problem, settings).map))
+            rows = split.paired(900, 900, truth, 0, 0, seed)
+            prepared = blind_problem({"x": x, "y": y}, {"x": rows.x, "y": rows.y}, rows.known, seed, "cpu")
+            fitted = prepared.fitted(aligners()[method].align(prepared.problem, settings).map)
+            found.append(scoring.foscttm(fitted.transform(x), fitted.transform_y(y)))
         worst[method] = max(found)
     assert worst["search"] < worst["paper"] / 2

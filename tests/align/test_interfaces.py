@@ -15,8 +15,8 @@ from sklearn.exceptions import NotFittedError
 from benchmarks.planted import planted
 from capsule import Rosetta
 from capsule.errors import InputError
+from tests.align.conftest import QUICK, results_of, scored
 from tests.conftest import ROOT, assert_replays
-from tests.maps.conftest import QUICK
 
 X, Y, CLASSES = planted(240, clusters=6, distortion=0.1)
 SMALL = ["--method", "paper", "--clusters", 6, "--restarts", 3, "--steps", 5]
@@ -96,10 +96,11 @@ def test_sides_of_different_rows_with_ids_labels_and_pairs_then_apply(capsule):
     write_table("new.csv", [[names[row], *X[row]] for row in range(220, 240)])
     write_table("labels.csv", [["id", "cell type"], *sorted(zip(names, CLASSES, strict=True))])
     write_table("pairs.csv", [["x", "y"], *([name, name] for name in names[10:30])])
-    options = ["--labels", "labels.csv", "--pairs", "pairs.csv", "--out", "record", "--json"]
-    results = json.loads(capsule("align", "x.csv", "y.csv", *SMALL, *options).stdout)
-    assert results["rows"] == {"x": 86, "y": 96, "known": 20, "scored": 38}
-    assert results["scores"]["blind"]["x_to_y"]["class_hit"][0] > 0.9
+    options = ["--labels", "labels.csv", "--pairs", "pairs.csv", "--out", "record"]
+    capsule("align", "x.csv", "y.csv", *SMALL, *options)
+    [cell] = results_of("record")["cells"]
+    assert cell["fits"]["blind"]["rows"] == {"x": 86, "y": 96, "known": 20} and cell["scored_pairs"] == 38
+    assert scored(cell)["class_hit@1"] > 0.9
     assert_replays("record")
 
     applied = capsule("apply", "record", "new.csv", "--top", 3, "--mapped", "mapped.npy")
@@ -133,15 +134,16 @@ def test_with_no_truth_it_fits_and_scores_only_the_classes(align):
     np.save("x-labels.npy", CLASSES[:130])
     np.save("y-labels.npy", CLASSES[130:])
     labels = ["--labels", "x-labels.npy", "--labels", "y-labels.npy"]
-    results = json.loads(align(X[:130], Y[130:], "--unpaired", *labels, "--json").stdout)
-    assert results["summary"]["verdict"] == "unscored" and results["foscttm"] is None
-    assert results["scores"]["blind"]["x_to_y"]["class_hit"] is not None
-    assert_replays(results["record"])
+    align(X[:130], Y[130:], "--unpaired", *labels, "--out", "record")
+    results = results_of("record")
+    assert results["summary"]["verdict"] == "unscored"
+    assert [*scored(results["cells"][0])] == ["class_hit@1", "class_hit@5", "class_hit@10"]
+    assert_replays("record")
 
 
 def test_the_estimator_fits_the_map_that_the_command_records(study):
     model = clone(Rosetta(random_state=3, **QUICK)).fit(X[:130], Y[130:])
-    record = Path(study(X[:130], Y[130:], paired=False, seeds=[3])["record"])
+    record = study(X[:130], Y[130:], paired=False, seeds=[3])["record"]
     assert np.array_equal(model.map_, np.load(record / "witnesses/x__y/map.npy"))
     assert model.transform(X).shape == Y.shape
 
@@ -186,7 +188,9 @@ def test_rows_keep_their_files_numbers_and_seeds_are_averaged(capsule):
     for name, side in (("x.csv", X), ("y.csv", Y)):
         pd.DataFrame(side, index=range(1, len(side) + 1)).add_prefix("V").to_csv(name)
     results = json.loads(capsule("align", "x.csv", "y.csv", *SMALL, "--seeds", 2, "--json").stdout)
-    assert results["foscttm"] == pytest.approx(np.mean([cell["foscttm"] for cell in results["cells"]]))
+    estimate = results["summary"]["view_pairs"][0]["fits"]["blind"]["scored"]["x_to_y"]["foscttm"]
+    mean = pytest.approx(np.mean([scored(cell)["foscttm"] for cell in results["cells"]]))
+    assert estimate["mean"] == mean and results["foscttm"] == mean  # The second is format 1's key.
     partners = capsule("apply", results["record"], "x.csv").stdout
     assert partners == capsule("apply", results["record"], "x.csv", "--gallery", "y.csv").stdout
     assert partners.splitlines()[1].startswith("1,1,")

@@ -5,7 +5,9 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from capsule import bundled
-from capsule.design import controls
+from capsule.analyses.align import probes
+from capsule.analyses.align.fitting import wrong_partners
+from capsule.draws import shuffle
 from tests import stand_ins
 
 TABLE = ["ID;Part;Group;Source;Class"]
@@ -73,7 +75,7 @@ def test_the_first_run_locks_the_items_and_later_ones_hold_to_that(capsule, repl
 @pytest.mark.parametrize("seed", range(5))
 def test_a_shuffle_moves_every_row_within_its_group(seed):
     groups = np.random.default_rng(seed).permutation(np.repeat(np.arange(4), [2, 3, 9, 20]))
-    partners = controls.wrong_partners(groups, seed)
+    partners = wrong_partners(groups, shuffle(seed, "design/shuffled", 0, 34))
     assert sorted(partners) == list(range(34)) and (groups[partners] == groups).all()
     assert (partners != np.arange(34)).all()
 
@@ -84,7 +86,7 @@ def test_a_probe_is_scikit_learns_ridge_onto_one_hot_classes(priors):
     rows, classes = rng.normal(size=(50, 6)) + 1, rng.integers(4, size=50)
     targets = np.eye(4)[classes] - priors * np.eye(4)[classes].mean(axis=0)
     expected = Ridge(alpha=1, fit_intercept=False).fit(rows, targets).coef_.T
-    assert np.allclose(controls.probe(rows, classes, controls.intercept(classes, priors=priors)), expected)
+    assert np.allclose(probes.probe(rows, classes, probes.intercept(classes, priors=priors)), expected)
 
 
 def test_too_long_a_table_is_refused_before_it_is_parsed(capsule, tmp_path):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from benchmarks.planted import planted
-from capsule import device
-from capsule.maps import split
+from capsule import device, load
+from capsule.analyses.align.rows import split
 from capsule.solvers import arrays, linear
+from tests.align.conftest import QUICK, results_of, scored
 from tests.conftest import ROOT, assert_replays, replay
-from tests.maps.conftest import QUICK
 from tests.replay.forging import write_sums
 
 X, Y, CLASSES = planted(360, clusters=6, distortion=0.1)
@@ -19,7 +19,12 @@ TRUTH = np.column_stack([np.arange(360)] * 2)
 
 
 def witnesses(results):
-    return {path.stem: np.load(path) for path in Path(results["record"]).glob("witnesses/*/*.npy")}
+    return {path.stem: np.load(path) for path in results["record"].glob("witnesses/*/*.npy")}
+
+
+def foscttm(results, fit="blind"):
+    [cell] = results["cells"]
+    return scored(cell, fit)["foscttm"]
 
 
 def test_planted_clusters_are_aligned_and_every_seed_is_reported(study):
@@ -27,8 +32,8 @@ def test_planted_clusters_are_aligned_and_every_seed_is_reported(study):
     assert results["summary"]["verdict"] == "both work"
     assert [cell["seed"] for cell in results["cells"]] == [0, 1]
     for cell in results["cells"]:
-        assert cell["scores"]["blind"]["y_to_x"]["class_hit"][0] > 0.9
-        assert len(cell["null_foscttm"]) == 99
+        assert scored(cell, way="y_to_x")["class_hit@1"] > 0.9
+        assert len(cell["decision"]["null_foscttm"]) == 99
     assert_replays(results["record"])
 
 
@@ -41,7 +46,7 @@ def test_permuting_the_truth_and_the_labels_changes_no_blind_map(study, method):
     moved[hidden] = Y[random.permutation(hidden)]
     honest = study(X, Y, method=method, labels=CLASSES)
     permuted = study(X, moved, method=method, labels=random.permutation(CLASSES))
-    assert honest["paired_foscttm"] < 0.1 and permuted["paired_foscttm"] > 0.3
+    assert foscttm(honest, "paired") < 0.1 and foscttm(permuted, "paired") > 0.3
     after = witnesses(permuted)
     for name, witness in witnesses(honest).items():
         assert np.array_equal(witness, after[name]) or name.startswith("gate"), name
@@ -59,7 +64,7 @@ def test_independent_noise_gives_neither_works(study, holdout, width):
 def test_repeated_noise_is_not_scored_on_its_own_copies(study, settings):
     x, y = np.repeat(np.random.default_rng(0).normal(size=(2, 60, 64)), 5, axis=1)
     results = study(x, y, nulls=19, **settings)
-    assert results["summary"]["verdict"] == "neither works" and results["rows"]["scored"] <= 60
+    assert results["summary"]["verdict"] == "neither works" and results["cells"][0]["scored_pairs"] <= 60
     assert_replays(results["record"])
 
 
@@ -72,7 +77,7 @@ def test_the_gate_tells_a_failed_search_from_data_that_cannot_decide(study):
     angles = np.random.default_rng(0).permutation(600) * 2 * np.pi / 600
     ring = np.column_stack([np.cos(angles), np.sin(angles)])
     undecided = study(ring, ring, seeds=[0, 1, 2], holdout=0)
-    assert all(cell["paired_foscttm"] < 0.01 for cell in undecided["cells"])
+    assert all(scored(cell, "paired")["foscttm"] < 0.01 for cell in undecided["cells"])
     assert undecided["summary"]["verdict"] != "both work"
     assert all(cell["gate"]["state"] != "deeper" for cell in undecided["cells"])
 
@@ -80,7 +85,8 @@ def test_the_gate_tells_a_failed_search_from_data_that_cannot_decide(study):
 def test_known_pairs_rescue_a_weak_search(study):
     x, y, _ = planted(600, clusters=20, distortion=0.1)
     results = study(x, y, method="paper", clusters=2, restarts=1, pairs=30)
-    assert results["rows"]["known"] == 30 and results["summary"]["verdict"] == "both work"
+    assert results["cells"][0]["fits"]["blind"]["rows"]["known"] == 30
+    assert results["summary"]["verdict"] == "both work"
 
 
 def degenerate_inputs():
@@ -111,13 +117,13 @@ def test_a_run_through_torch_agrees_with_numpy_and_replays(study, monkeypatch):
     monkeypatch.setattr(device, "describe", str)
     on_torch = study(X, Y, labels=CLASSES, pairs=2, holdout=0, nulls=9)
     assert json.loads(Path(on_torch["record"], "environment.json").read_text())["device"] == "torch-cpu"
-    assert on_torch["foscttm"] == pytest.approx(on_numpy["foscttm"], abs=0.02)
-    assert on_torch["scores"]["ridge"] == on_numpy["scores"]["ridge"]
+    assert foscttm(on_torch) == pytest.approx(foscttm(on_numpy), abs=0.02)
+    assert on_torch["cells"][0]["fits"]["ridge"] == on_numpy["cells"][0]["fits"]["ridge"]
     assert_replays(on_torch["record"])
 
 
 def test_a_map_swapped_for_the_paired_one_is_rejected(study):
-    record = Path(study(X, Y)["record"])
+    record = study(X, Y)["record"]
     x_mean, y_mean = (np.load(record / f"witnesses/x__y/{side}-mean.npy") for side in "xy")
     paired = linear.polar(linear.cross(linear.prepare(X, x_mean), linear.prepare(Y, y_mean)))
     np.save(record / "witnesses/x__y/map.npy", paired)
@@ -126,10 +132,13 @@ def test_a_map_swapped_for_the_paired_one_is_rejected(study):
 
 
 def test_the_reference_study_runs_again_to_its_verdict(capsule):
-    results = json.loads(capsule("run", "digits", "--json").stdout)
+    capsule("run", "digits", "--out", "record")
     reference = ROOT / "features/digits/reference"
-    assert results["summary"] == json.loads((reference / "results.json").read_text())["summary"]
-    assert_replays(reference, results["record"])
+    summaries = results_of("record")["summary"], load(reference).results["summary"]
+    for summary in summaries:
+        del summary["view_pairs"][0]["fits"]  # Another BLAS may take the search along another path.
+    assert summaries[0] == summaries[1]
+    assert_replays(reference, "record")
 
 
 def test_the_papers_method_gives_its_published_figure_on_pbmc(study, shared_data):
@@ -138,7 +147,7 @@ def test_the_papers_method_gives_its_published_figure_on_pbmc(study, shared_data
     results = study(
         x, y, method="paper", holdout=0, clusters=30, restarts=30, steps=100, effort=10_000, nulls=9
     )
-    assert results["foscttm"] == pytest.approx(0.0887, abs=0.025)
+    assert foscttm(results) == pytest.approx(0.0887, abs=0.025)
     assert results["summary"]["verdict"] == "both work"
 
 

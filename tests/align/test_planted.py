@@ -110,9 +110,10 @@ def test_a_leak_that_only_the_source_disjoint_arm_removes(data, replayed, tmp_pa
     manifest["map"] |= {"method": "search", "clusters": 12, "restarts": 3, "steps": 10, "effort": 1200}
     manifest["map"]["search"] = {"trials": 24, "restarts": 1, "clusters": [12, 16, 20]}
     manifest["seeds"] = [0]
-    [pairing] = replayed(stand_ins.with_features(tmp_path / "study", manifest, plant))["summary"]["pairings"]
+    results = replayed(stand_ins.with_features(tmp_path / "study", manifest, plant))
+    [view_pair] = results["summary"]["view_pairs"]
     arms, effects = (
-        {name: found["clean"]["x_to_y"]["foscttm"]["mean"] for name, found in pairing[kind].items()}
+        {name: found["clean"]["x_to_y"]["foscttm"]["mean"] for name, found in view_pair[kind].items()}
         for kind in ("fits", "effects")
     )
     assert arms.pop("d") > 0.25 and max(arms.values()) < 0.05, arms

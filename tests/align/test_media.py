@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from tests import official, stand_ins
+from tests.align.conftest import scored
 
 SMALL = {
     "stand_in": "A few Flickr8k photographs, and small encoders",
@@ -58,7 +59,7 @@ def test_the_48_photographs(collected, capsule, replayed, tmp_path):
     assert capsule("plan", "photographs-48").returncode == 0
     results = replayed(stand_ins.write_study(tmp_path / "study", stand_ins.bundled("photographs-48") | SMALL))
     assert len(results["cells"]) == 6 and results["summary"]["verdict"] == "described"
-    ridge = results["cells"][2]["scores"]["development"]["x_to_y"]
+    ridge = results["cells"][2]["fits"]["ridge"]["scores"]["development"]["x_to_y"]
     assert {name: found["queries"] for name, found in ridge["by_group"].items()} == {
         "round 5": 8,
         "round 6": 8,
@@ -113,8 +114,9 @@ def test_coco(data, photos, replayed, tmp_path):
     manifest = stand_ins.bundled("coco") | SMALL | {"seeds": [0, 1]}
     manifest["map"] |= {"clusters": 3, "restarts": 2, "steps": 3, "effort": 100, "nulls": 4}
     results = replayed(stand_ins.write_study(tmp_path / "study", manifest))
-    assert [cell["rows"] for cell in results["cells"]] == [{"x": 10, "y": 10, "known": 0, "scored": 10}] * 2
-    assert results["cells"][0]["scores"]["blind"]["x_to_y"]["within_class"]
+    sizes = [(cell["fits"]["blind"]["rows"], cell["scored_pairs"]) for cell in results["cells"]]
+    assert sizes == [({"x": 10, "y": 10, "known": 0}, 10)] * 2
+    assert "foscttm_in_class" in scored(results["cells"][0])
     classes = json.loads((results["record"] / "items.json").read_text())["x"]["class"]
     assert classes[:3] == ["none", "dog", "person"]
 
@@ -150,7 +152,7 @@ def test_epic_kitchens(data, photos, replayed, tmp_path, shared_data):
     save_sheet(data / "epic55/EPIC_train_action_labels.csv", clips)
     save_sheet(data / "epic55/EPIC_video_info.csv", videos)
     results = replayed(stand_ins.write_study(tmp_path / "study", manifest))
-    [pairing] = results["summary"]["pairings"]
+    [view_pair] = results["summary"]["view_pairs"]
     # Only frames from the right second of the right video can tell the two scenes apart.
-    assert pairing["fits"]["procrustes"]["test"]["x_to_y"]["class_hit@1"]["mean"] == 1
-    assert pairing["fits"]["image-noun-probe"]["test"]["x"]["class_hit@1"]["mean"] == 1
+    assert view_pair["fits"]["procrustes"]["test"]["x_to_y"]["class_hit@1"]["mean"] == 1
+    assert view_pair["fits"]["image-noun-probe"]["test"]["x"]["class_hit@1"]["mean"] == 1
