@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
 
 import pytest
 from packaging.requirements import Requirement
@@ -12,11 +13,19 @@ from packaging.requirements import Requirement
 from host.venv import LOCKS, lock_file
 from tests.conftest import ROOT, skip_unless_in_ci
 
+PACKAGES = ("capsule", "replay")
+# Words that meant something only here. The field has its own.
+DIALECT = re.compile(r"pose[sd]?|posing|undertakers?|insist(s|ed|ing)?|(un)?luck(y|ier|iest)?")
+
+
+def nodes_of(package):
+    for path in sorted((ROOT / package).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            yield path.relative_to(ROOT).as_posix(), node
+
 
 def imported_by(package):
-    nodes = [
-        node for path in (ROOT / package).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))
-    ]
+    nodes = [node for _, node in nodes_of(package)]
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     return {name.partition(".")[0] for name in names}
@@ -31,6 +40,28 @@ def git(*arguments):
 def test_the_replayer_and_the_capsule_share_no_code():
     assert imported_by("replay") - sys.stdlib_module_names <= {"numpy", "replay"}
     assert "replay" not in imported_by("capsule")
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_no_two_classes_of_a_package_share_a_name(package):
+    homes = defaultdict(list)
+    for path, node in nodes_of(package):
+        if isinstance(node, ast.ClassDef):
+            homes[node.name].append(path)
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_the_source_has_no_private_words(package):
+    """In prose, or as part of a name in snake_case or CamelCase."""
+    found = {
+        (path.relative_to(ROOT).as_posix(), word)
+        for suffix in ("py", "html", "jinja", "css")
+        for path in (ROOT / package).rglob(f"*.{suffix}")
+        for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path.read_text())
+        if DIALECT.fullmatch(word.lower())
+    }
+    assert not found
 
 
 def pins(lock):

@@ -55,6 +55,11 @@ def test_the_wheel_and_the_source_archive_hold_what_is_committed_and_nothing_pri
             assert not set(committed) - names and not names & set(PRIVATE)
 
 
+def test_the_wheel_tells_type_checkers_that_it_is_typed(checkout):
+    with zipfile.ZipFile(*checkout.glob("dist/*.whl")) as zipped:
+        assert "capsule/py.typed" in zipped.namelist()
+
+
 def test_an_installed_wheel_runs_replays_and_deposits_as_the_checkout_does(checkout, tmp_path):
     site, work = tmp_path / "site", tmp_path / "work"
     work.mkdir()
