@@ -26,11 +26,15 @@ from scipy.optimize import linear_sum_assignment
 from threadpoolctl import threadpool_info
 
 from benchmarks.planted import planted
-from capsule.maps import blind, refine, scoring, split, starts
-from capsule.maps.settings import FitSettings
+from capsule.analyses.align import scoring
+from capsule.analyses.align.aligners import Problem, aligners
+from capsule.analyses.align.fitting import Prepared, blind_problem
+from capsule.analyses.align.rows import split
+from capsule.analyses.align.solver_settings import SolverSettings
+from capsule.analyses.align.wasserstein import refine, starts
 from capsule.solvers import linear, tabu
 
-PAPER, DEFAULT = FitSettings(method="paper"), FitSettings()
+SETTINGS = SolverSettings()
 DISTORTIONS = {"planted": 0.25, "distorted": 0.4}
 Result = TypeVar("Result")
 
@@ -50,6 +54,10 @@ def load(name: str, data: Path, seed: int = 0) -> tuple[Any, Any, split.Split]:
         x, y = (np.load(data / name / f"{file}.npy") for file in files)
     truth = np.column_stack([np.arange(len(x))] * 2)
     return x, y, split.paired(len(x), len(y), truth, 0, "fifth" if name == "flickr8k" else 0, seed)
+
+
+def prepared(x: Any, y: Any, rows: split.Split, seed: int) -> Prepared:
+    return blind_problem({"x": x, "y": y}, {"x": rows.x, "y": rows.y}, rows.known, seed, "cpu")
 
 
 def mpopt(a: Any, b: Any) -> tuple[Any, float]:
@@ -72,11 +80,13 @@ def mpopt(a: Any, b: Any) -> tuple[Any, float]:
     return np.array(solution.labeling()), seconds
 
 
-def baseline_restart(problem: refine.Problem, index: int, size: int) -> tuple[float, float, float]:
+def baseline_restart(problem: Problem, index: int, size: int) -> tuple[float, float, float]:
     """Its seconds, MPOpt's objective, and ours."""
-    (x, y), clustering = timed(starts.geometries, problem, "restart", index, size, PAPER.clusters)
+    (x, y), clustering = timed(starts.geometries, problem, "restart", index, size, SETTINGS.clusters)
     theirs, seconds = mpopt(x.gram, y.gram)
-    ours, tabu_seconds = timed(tabu.search, x.gram, y.gram, steps=PAPER.effort, seed=problem.seed, run=index)
+    ours, tabu_seconds = timed(
+        tabu.search, x.gram, y.gram, steps=SETTINGS.effort, seed=problem.seed, run=index
+    )
     target, reached = (tabu.objective(x.gram, y.gram, found) for found in (theirs, ours))
     print(
         f"  start {index}: MPOpt {target:.6f} in {seconds:.1f} s, tabu {reached:.6f} in {tabu_seconds:.2f} s"
@@ -84,8 +94,8 @@ def baseline_restart(problem: refine.Problem, index: int, size: int) -> tuple[fl
     return clustering + seconds, target, reached
 
 
-def baseline_step(problem: refine.Problem, matrix: Any, index: int, size: int) -> float:
-    x_rows, y_rows = problem.batches("step", index, size)
+def baseline_step(problem: Problem, matrix: Any, index: int, size: int) -> float:
+    x_rows, y_rows = refine.batches(problem, "step", index, size)
     x, y = problem.x[x_rows], problem.y[y_rows]
 
     def step() -> float:
@@ -106,36 +116,38 @@ def baseline_step(problem: refine.Problem, matrix: Any, index: int, size: int) -
 def speed(name: str, data: Path, samples: int) -> None:
     x, y, rows = load(name, data)
     print(f"{name}: {len(rows.x):,} rows a side, widths {x.shape[1]} and {y.shape[1]}")
-    (problem, *_), preparing = timed(blind.pose, x, y, rows, 0, "cpu")
-    fit, fitting = timed(blind.fit, problem, PAPER)
+    (problem, *_), preparing = timed(prepared, x, y, rows, 0)
+    fit, fitting = timed(aligners()["paper"].align, problem, SETTINGS)
     ours, peak = preparing + fitting, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     assignments = len(fit.witnesses["paper-columns"])
     print(
         f"  ours: {ours:.1f} s, with {assignments} assignments after the opening; peak so far {peak:.2f} GiB"
     )
 
-    size = problem.size(PAPER.batch)
+    size = problem.size(SETTINGS.batch)
     restart, target, reached = np.mean(
         [baseline_restart(problem, index, size) for index in range(samples)], 0
     )
     print(f"  mean objective: MPOpt {target:.6f}, tabu {reached:.6f}")
     step = np.mean([baseline_step(problem, fit.map, index, size) for index in range(samples)])
     opening = preparing + math.ceil(problem.size() / size) * step
-    baseline = opening + PAPER.restarts * restart + PAPER.steps * step
+    baseline = opening + SETTINGS.restarts * restart + SETTINGS.steps * step
     threads = min(library["num_threads"] for library in threadpool_info())
-    strict = opening + math.ceil(PAPER.restarts / threads) * restart + min(assignments, PAPER.steps) * step
+    strict = (
+        opening + math.ceil(SETTINGS.restarts / threads) * restart + min(assignments, SETTINGS.steps) * step
+    )
     print(f"  baseline, scaled: {baseline:,.0f} s. Ratio: {baseline / ours:.1f}x")
     print(f"  strict, on {threads} threads: {strict:,.0f} s. Ratio: {strict / ours:.1f}x")
 
 
 def quality(name: str, data: Path, seeds: int) -> None:
     print(f"{name}: FOSCTTM for seeds 0 to {seeds - 1}")
-    for settings in (PAPER, DEFAULT):
+    for method in ("paper", "search"):
         found, total = [], 0.0
         for seed in range(seeds):
             x, y, rows = load(name, data, seed)
-            problem, x_mean, y_mean = blind.pose(x, y, rows, seed, "cpu")
-            fit, seconds = timed(blind.fit, problem, settings)
+            problem, x_mean, y_mean = prepared(x, y, rows, seed)
+            fit, seconds = timed(aligners()[method].align, problem, SETTINGS)
             scored = (
                 linear.prepare(x[rows.scored[:, 0]], x_mean),
                 linear.prepare(y[rows.scored[:, 1]], y_mean),
@@ -143,7 +155,7 @@ def quality(name: str, data: Path, seeds: int) -> None:
             found.append(scoring.foscttm(*scored, fit.map))
             total += seconds
         print(
-            f"  {settings.method:6} {' '.join(f'{value:.4f}' for value in found)}: "
+            f"  {method:6} {' '.join(f'{value:.4f}' for value in found)}: "
             f"mean {np.mean(found):.4f}, worst {max(found):.4f}, {total / seeds:.1f} s a seed"
         )
 
@@ -156,8 +168,8 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=2)
     options = parser.parse_args()
     x, y, _ = planted(100)
-    warm_up = blind.pose(x, y, split.unpaired(100, 100, split.NO_PAIRS, 0), 0, "cpu")[0]
-    blind.fit(warm_up, FitSettings(method="paper", restarts=1))
+    warm_up = prepared(x, y, split.unpaired(100, 100, split.NO_PAIRS), 0).problem
+    aligners()["paper"].align(warm_up, SolverSettings(restarts=1))
     if options.measure == "speed":
         for name in options.inputs or ["pbmc", "flickr8k", "large"]:
             speed(name, options.data, options.samples)

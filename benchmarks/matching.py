@@ -149,7 +149,9 @@ def enumeration(sizes: list[int]) -> None:
         a, b, truth = planted_problem("features", n, 100, 0)
         repeats = range(5 if n <= 10 else 1)
         solution, solve = min((timed(exhaustive.solve, a, b, TOLERANCE) for _ in repeats), key=lambda t: t[1])
-        rank = min(timed(exhaustive.standing, a, b, truth, solution.best_cost, TOLERANCE)[1] for _ in repeats)
+        rank = min(
+            timed(exhaustive.rank_truth, a, b, truth, solution.best_cost, TOLERANCE)[1] for _ in repeats
+        )
         rows.append((n, a, b, solution.best_cost, solve, rank, peak_megabytes()))
     for n, a, b, best_cost, solve, rank, peak in rows:  # Afterwards, so that the peak is ours.
         comparison = []
