@@ -12,6 +12,10 @@ from capsule.terminal import printable
 # What XML forbids, and what would turn the text around it.
 UNSHOWABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 UNCHECKED = "for this page, so replay does not check them"
+NOT_PROVED_BLIND = (
+    "That the search was blind. Replay checks where it ended, and not how it got there. "
+    "The command “capsule rerun” repeats it from the record."
+)
 FIGURE = re.compile(r"|-|[-+]?\d[\d,./%e+-]*( to [-+]?\d[\d,.%]*)?", re.ASCII)
 
 

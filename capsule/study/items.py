@@ -32,6 +32,7 @@ class Items:
     texts: dict[str, list[str]] = field(default_factory=dict)
     boxes: dict[str, list[tuple[float, float, float, float]]] = field(default_factory=dict)
     tables: dict[str, Any] = field(default_factory=dict)  # What replay needs beyond the two sides.
+    derived: dict[Any, Any] = field(default_factory=dict)  # What one cell works out and others need again.
 
     def document(self) -> bytes:
         """`items.json`."""

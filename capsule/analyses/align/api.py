@@ -25,7 +25,7 @@ from capsule.pins import read_file
 from capsule.solvers.arrays import Indices, Matrix, numbered
 from capsule.solvers.linear import check_rows, directions
 from capsule.storage import expanded
-from capsule.study.manifest import Json, Side
+from capsule.study.manifest import Json, Side, view_pair_of
 from capsule.terminal import say
 
 if TYPE_CHECKING:
@@ -57,6 +57,11 @@ class Partners(NamedTuple):
 
 class AlignResult(Result):
     """A `map` record."""
+
+    @property
+    def grade(self) -> str | None:
+        """What was aligned: "items", "groups" or "none"; "mixed" if view pairs differ; None with no truth."""
+        return self.results["summary"]["grade"]
 
     @property
     def scores(self) -> polars.DataFrame:
@@ -147,7 +152,15 @@ class AlignResult(Result):
             say(f"This is the fit {name}. `capsule report` shows how well it did.")
         elif own["decision"] and own["decision"]["blind_outcome"] != "beats":
             say("Warning: this map did not beat its controls, so its partners may mean nothing.")
+        elif self._grade_of(own, name) == "groups":
+            say("Warning: this map matched only groups, so a partner may be any row of the right group.")
         return own, name
+
+    def _grade_of(self, cell: Json, fit: str) -> str | None:
+        for pair in self.results["summary"]["view_pairs"]:
+            if view_pair_of(pair) == view_pair_of(cell) and fit in pair["grades"]:
+                return pair["grades"][fit]["seeds"][self.manifest["seeds"].index(cell["seed"])]
+        return None
 
 
 def _read(rows: Rows, name: str) -> tuple[str, Embeddings]:
@@ -203,7 +216,7 @@ def align(
     out : path, optional
         The record's folder. Without it, the record is removed along with the result, unless you `save` it.
     **settings
-        Any other key of a manifest's `[map]`, such as `clusters`, `steps` or `baselines`.
+        Any other key of a manifest's `[map]`, such as `clusters`, `near_copies` or `baselines`.
 
     Returns
     -------

@@ -1,12 +1,18 @@
 """One cell of an experiment: fix its stored fits, and only then look at the truth."""
 
+from functools import cached_property
+
+import numpy as np
+
 from capsule.analyses.align import decision, probes
 from capsule.analyses.align.aligners import Alignment, Witnesses, aligners
 from capsule.analyses.align.checks import check_fits
 from capsule.analyses.align.experiment import PROBE, Decision, Fit, Score
 from capsule.analyses.align.fitted import FittedMap
 from capsule.analyses.align.fitting import Features, Fitter, centred
+from capsule.analyses.align.grading.evidence import Grader
 from capsule.analyses.align.manifest import MapManifest
+from capsule.analyses.align.rows.copies import PairCopies
 from capsule.analyses.align.rows.sets import SplitSets, row_sets
 from capsule.analyses.align.rows.settings import SCORED, TRAINING
 from capsule.analyses.align.scoring import Scorer, Values, foscttm, pooled
@@ -17,7 +23,7 @@ from capsule.solvers.arrays import numbered
 from capsule.study.analysis import CellResult
 from capsule.study.items import Array, Items
 from capsule.study.manifest import SIDES, Cell, Json
-from capsule.terminal import say, stages
+from capsule.terminal import stages
 
 FOLDS = 5
 NULL_SCORED_PAIRS = 1_000
@@ -27,7 +33,6 @@ def run_cell(
     manifest: MapManifest, items: Items, cell: Cell, x: Array, y: Array, device: Device
 ) -> CellResult:
     run = CellRun(manifest, items, cell, x, y, device)
-    run.point_out_repeats(items)
     check_fits(run.experiment, run.sets, (x.shape[1], y.shape[1]))
     fixed = run.fix()
     return fixed if manifest.scores_late else run.score(fixed)
@@ -41,33 +46,41 @@ def score_cell(
 
 class CellRun:
     def __init__(self, manifest: MapManifest, items: Items, cell: Cell, x: Array, y: Array, device: Device):
-        self.name, self.begin = cell.name, stages(cell.name)
+        self.items, self.seed, self.begin = items, cell.seed, stages(cell.name)
         self.experiment = experiment = manifest.experiment
         self.fits = {name: fit for name, fit in experiment.fits.items() if cell.variant in (None, name)}
-        self.sets = row_sets(experiment, items, manifest.paired, cell.seed, (x, y))
+        self.copies: PairCopies = items.derived.setdefault(("copies", cell.x, cell.y), PairCopies(x, y))
+        self.sets = row_sets(experiment, items, manifest.paired, cell.seed, self.copies)
+        self.scores = {name: self.sets.asked(score) for name, score in experiment.scores.items()}
         self.features: Features = {"x": x, "y": y}
         self.fitter = Fitter(experiment.solver, self.sets, self.features, cell.seed, device, self.begin)
         self.scorer = Scorer(experiment.metrics, self.sets, self.features, device)
-
-    def point_out_repeats(self, items: Items) -> None:
-        if isinstance(self.sets, SplitSets) and self.sets.paired:
-            split = self.sets.split
-            taking_part = len(split.training) + (0 if split.overlapping else len(split.scored))
-            if copies := len(items.partners()[0]) - taking_part:
-                say(f"{self.name}: {copies:,} pairs only repeat others, so they take no part.")
 
     def fix(self) -> CellResult:
         """The stored fits' maps and witnesses. No scored row is read."""
         reports, witnesses = Json(), Witnesses()
         for name, fit in self.fits.items():
-            reports[name] = {"rows": None, "sources": None, "exposed": None, "details": {}, "scores": None}
+            reports[name] = {
+                "rows": None,
+                "sources": None,
+                "exposed": None,
+                "details": {},
+                "scores": None,
+                "grading": None,
+            }
             if self.experiment.stores(fit):
                 alignment, means = self._probe(fit) if fit.aligner == PROBE else self._align(fit)
                 own, prefix = {**alignment.witnesses, "map": alignment.map, **means}, self._prefix(name)
                 witnesses |= {prefix + key: array for key, array in own.items()}
                 reports[name] |= self._given(fit) | {"details": alignment.details}
         scored = len(self.sets.split.scored) if isinstance(self.sets, SplitSets) else None
-        values = {"fits": reports, "scored_pairs": scored, "oracle": None, "gate": None, "decision": None}
+        values = {
+            "fits": reports,
+            "scored_pairs": scored,
+            "near_copies": self.sets.left_out,
+            "same_features": bool(np.array_equal(self.features["x"], self.features["y"])),
+            **dict.fromkeys(("oracle", "gate", "decision")),
+        }
         return CellResult(values, witnesses)
 
     def _prefix(self, name: str) -> str:
@@ -107,7 +120,8 @@ class CellRun:
             values["oracle"] = self.scorer.oracle(self.experiment.scores[SCORED])
         self.begin("Scoring")
         values["fits"] = {
-            name: report | {"scores": self._scores(name, witnesses)}
+            name: report
+            | {"scores": self._scores(name, witnesses), "grading": self._grading(name, witnesses)}
             for name, report in values["fits"].items()
         }
         if (rule := self.experiment.decision) and rule.nulls:
@@ -140,13 +154,33 @@ class CellRun:
                 way: self.scorer.direction(fit, score, values)
                 for way, values in self._values(name, score, witnesses).items()
             }
-            for title, score in self.experiment.scores.items()
+            for title, score in self.scores.items()
         }
 
+    def _grading(self, name: str, witnesses: Witnesses) -> Json | None:
+        if not (self.sets.paired and self.fits[name].part == "blind"):
+            return None
+        return self._grader.evidence(FittedMap(*self._stored(name, witnesses)))
+
+    @cached_property
+    def _grader(self) -> Grader:
+        """A design grades all of its cells on the same pairs."""
+        design, key = self.experiment.design, ("grader", self.copies)
+        derived = self.items.derived if design else {}
+        if key not in derived:
+            pairs = self.sets.in_random_order(self.scores[self.experiment.graded_score].queries)
+            derived[key] = Grader(pairs, self.copies, design.seed if design else self.seed)
+        return derived[key]
+
+    def _stored(self, name: str, witnesses: Witnesses) -> list[Array]:
+        """A stored fit's map, and then its means."""
+        parts = ("map", *(f"{side}-mean" for side in self.fits[name].sets))
+        return [witnesses[self._prefix(name) + part] for part in parts]
+
     def _values(self, name: str, score: Score, witnesses: Witnesses) -> dict[str, Values]:
-        fit, prefix = self.fits[name], self._prefix(name)
+        fit = self.fits[name]
         if self.experiment.stores(fit):
-            stored = [witnesses[prefix + key] for key in ("map", *(f"{side}-mean" for side in fit.sets))]
+            stored = self._stored(name, witnesses)
             if fit.aligner == PROBE:
                 return self.scorer.probed(fit, stored[0], stored[1], score)
             return self.scorer.retrieved(FittedMap(*stored), score)

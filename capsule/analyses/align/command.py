@@ -46,6 +46,10 @@ def align(
     restarts: Annotated[int | None, _number("Cluster matchings to average.  [default: 30]")] = None,
     batch: Annotated[int | None, _number("Rows in one assignment.  [default: 10000]")] = None,
     steps: Annotated[int | None, _number("Steps of refinement.  [default: 100]")] = None,
+    near_copies: Annotated[
+        Literal["apart", "ignore"],
+        typer.Option(help="apart scores no pair whose row of either side is nearly that of another."),
+    ] = "apart",
     device: DeviceOption = "auto",
     out: Out = None,
     as_json: AsJson = False,
@@ -73,6 +77,7 @@ def align(
         restarts=restarts,
         batch=batch,
         steps=steps,
+        near_copies=near_copies,
         device=device,
         out=out or fresh_path("map"),
     )

@@ -120,6 +120,7 @@ class Experiment(Strict):
     solver: SolverSettings
     split: SplitSettings | None = None
     design: Design | None = None
+    near_copies: Literal["apart", "ignore"]
     fits: dict[str, Fit]
     scores: dict[str, Score]
     metrics: list[MetricName]
@@ -134,6 +135,16 @@ class Experiment(Strict):
         """Under the rule `nulls`, the controls that are scored in full are the first nulls."""
         controls = self.decision.controls if self.decision and self.decision.nulls else []
         return controls.index(name) if name in controls else 0
+
+    @property
+    def graded_score(self) -> str:
+        return self.decision.score if self.decision else next(iter(self.scores))
+
+    @property
+    def graded_fit(self) -> str | None:
+        """The blind fit whose grade is the study's."""
+        blind = (name for name, fit in self.fits.items() if fit.part == "blind")
+        return self.decision.unpaired if self.decision else next(blind, None)
 
     def sets_used(self, side: Side) -> list[str]:
         fitted = [fit.sets[side] for fit in self.fits.values() if side in fit.sets]

@@ -21,12 +21,16 @@ def pinned_settings(study: MapManifest) -> Json:
     pinned = {key: given[key] for key in SOLVER_KEYS + (() if study.map.design else SPLIT_KEYS)}
     if design := given.get("design"):
         pinned["design"] = {key: design[key] for key in DESIGN_KEYS if key in design}
-    # Format 1 had neither, so a study that now has one is not the one that was locked.
-    return pinned | {key: given[key] for key in ("baselines", "metrics") if given[key]}
+    # Format 1 had none of these, so a study that now sets one is not the one that was locked.
+    return pinned | study.map.model_dump(
+        include={"baselines", "metrics", "near_copies"}, exclude_defaults=True
+    )
 
 
 def manifest(stored: Json) -> Json:
-    experiment = MapSettings.model_validate(stored["map"]).expanded(paired=stored["paired"])
+    experiment = MapSettings.model_validate(stored["map"] | {"near_copies": "ignore"}).expanded(
+        paired=stored["paired"]
+    )
     return stored | {"map": experiment.model_dump(mode="json", exclude_none=True)}
 
 
@@ -39,7 +43,10 @@ def results(manifest: Json, stored: Json) -> Json:
     else:  # It had no estimates, and they follow from the cells.
         groups = [] if summary["failed"] else by_view_pair(cells).values()
         view_pairs = [of_view_pair(experiment, group) for group in groups]
-    return stored | {"cells": cells, "summary": summary | {"view_pairs": view_pairs}}
+    return stored | {
+        "cells": cells,
+        "summary": summary | {"view_pairs": [pair | {"grades": {}} for pair in view_pairs], "grade": None},
+    }
 
 
 def _renamed(decision: Json | None) -> Json | None:
@@ -54,12 +61,13 @@ def _cell(old: Json) -> Json:
         "sources": old.get("sources"),
         "exposed": old.get("exposed"),
         "details": {"objectives": objectives, "chosen": old["chosen"]} if objectives else {},
+        "grading": None,
     }
     scores = old["scores"] and {name: _ways(ways) for name, ways in old["scores"].items()}
-    rest = dict.fromkeys(("scored_pairs", "oracle", "gate", "decision"))
+    rest = dict.fromkeys(("scored_pairs", "near_copies", "same_features", "oracle", "gate", "decision"))
     if "fit" in old:
         return heading | {"fits": {old["fit"]: first | {"scores": scores}}} | rest
-    unstored: Json = {"rows": None, "sources": None, "exposed": None, "details": {}}
+    unstored: Json = {"rows": None, "sources": None, "exposed": None, "details": {}, "grading": None}
     fits = {name: unstored | {"scores": {SCORED: ways}} for name, ways in (scores or {}).items()}
     fits["blind"] = fits.get("blind", {"scores": {}}) | first
     rest |= {"scored_pairs": old["rows"]["scored"], "oracle": old["oracle"] and _ways(old["oracle"])}
@@ -100,7 +108,11 @@ def with_released_keys(manifest: Json, results: Json) -> Json:
         pairings.append(
             pair | {"decision": decision} if designed else {"x": pair["x"], "y": pair["y"]} | decision
         )
-    released = results | {"cells": cells, "summary": summary | {"pairings": pairings}}
+    released = results | {
+        "cells": cells,
+        "summary": summary | {"pairings": pairings},
+        "grade": summary["grade"],
+    }
     if len(cells) > 1 and len(by_view_pair(cells)) == 1 and all("foscttm" in cell for cell in cells):
         for key in ("foscttm", "paired_foscttm"):
             released[key] = fmean(cell[key] for cell in cells) if manifest["paired"] else None

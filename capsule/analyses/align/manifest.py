@@ -92,6 +92,7 @@ class MapSettings(SplitSettings, SolverSettings):
     design: DesignSettings | None = None
     nulls: Annotated[StrictInt, Field(ge=2, le=999)] = 99
     margin: float = Field(default=3.5, ge=0, le=100)
+    near_copies: Literal["apart", "ignore"] = "apart"
     baselines: list[AlignerName] = Field(default=[])
     metrics: list[MetricName] = Field(default=[])
 
@@ -120,8 +121,11 @@ class MapSettings(SplitSettings, SolverSettings):
 
     def expanded(self, *, paired: bool) -> Experiment:
         parts = self._designed(self.design) if self.design else self._preset(paired=paired)
-        chosen = list(dict.fromkeys([*USUAL_METRICS, *self.metrics]))
-        return Experiment(solver=_narrowed(self, SolverSettings), metrics=chosen, **parts)
+        decided = [parts["decision"].metric] if "decision" in parts else []
+        chosen = list(dict.fromkeys([*USUAL_METRICS, *self.metrics, *decided]))
+        return Experiment(
+            solver=_narrowed(self, SolverSettings), near_copies=self.near_copies, metrics=chosen, **parts
+        )
 
     def _preset(self, *, paired: bool) -> Json:
         """A split, the blind fit and any baselines. With a truth come the paired fits and the nulls."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import mean, stdev
 
 from capsule.analyses.align.experiment import Decision, Experiment
+from capsule.analyses.align.grading import wording as grades
 from capsule.analyses.align.metrics import metrics
 from capsule.analyses.align.rows.settings import SCORED
 from capsule.study.analysis import ResultsTable
@@ -13,8 +14,7 @@ from capsule.terminal import counted
 FAR_FROM_CHANCE = 0.25  # It chooses a sentence, never a verdict.
 WAYS = {"x_to_y": "x>y", "y_to_x": "y>x", "x": "x", "y": "y"}
 VERDICTS = {
-    "both work": "The blind map beats its controls, and so does every paired map: these two spaces can be "
-    "aligned {how}.",
+    "both work": "The blind map beats its controls, and so does every paired map.",
     "only paired works": "Pairs give a useful map, but the blind fit has not recovered it.",
     "neither works": "Even with pairs, no map beats the controls. {doubt} This says nothing against the "
     "blind solver.",
@@ -22,6 +22,8 @@ VERDICTS = {
     "score on more rows.",
 }
 DOUBT = "The rows may not correspond, or the features may not suit the task."
+NO_DECISION = "The study fixes no decision, so its figures only describe."
+ALIGNED = "These two spaces can be aligned {how}."
 GATES = {
     "deeper": "Refining from the paired map reaches a better objective, so the search missed an optimum.",
     "tied": "Refining from the paired map reaches the same objective as the blind fit.",
@@ -116,29 +118,69 @@ def verdict(manifest: Json, results: Json) -> str:
             "wrong maps reach nearly the same. `capsule apply` uses the map."
         )
     groups, rule = by_view_pair(results["cells"]), experiment.decision
-    lines = [f"{summary['verdict'].capitalize()}."] if len(groups) > 1 else []
-    if not rule:
-        lines = ["The study fixes no decision, so its figures only describe."]
+    lines = []
+    if len(groups) > 1:
+        lines.append(
+            f"Grade {summary['grade']}. " * bool(summary["grade"]) + f"{summary['verdict'].capitalize()}."
+        )
     for pair in summary["view_pairs"]:
         cells = groups[view_pair_of(pair)]
-        own = decided(rule, pair["decision"], cells) if rule else []
+        own = [*grade_of(experiment, pair, cells), decided(rule, pair, cells) if rule else NO_DECISION]
+        own += cautions(experiment, cells)
+        own += EVIDENCE[rule.rule](rule, pair["decision"], cells)[1:] if rule else []
         own += _estimates(experiment, pair) if experiment.design else []
         lines += [f"{view_pair_of(pair)}: {own[0]}", *own[1:]] if len(groups) > 1 else own
     return "\n".join(lines)
 
 
-def decided(rule: Decision, decision: Json, cells: list[Json]) -> list[str]:
-    """A paragraph on one view pair's verdict, and then a line for each detail."""
+def grade_of(experiment: Experiment, pair: Json, cells: list[Json]) -> list[str]:
+    """A paragraph on one view pair, if it has a grade."""
+    name = experiment.graded_fit or ""
+    return [grades.sentences(name, pair["grades"][name], cells)] if name in pair["grades"] else []
+
+
+def decided(rule: Decision, pair: Json, cells: list[Json]) -> str:
+    decision, graded = pair["decision"], pair["grades"].get(rule.unpaired)
     doubt = DOUBT
-    if rule.nulls and mean(_foscttm(rule, rule.paired[0], cells)) < FAR_FROM_CHANCE:
+    if rule.nulls and mean(values(rule, rule.paired[0], cells)) < FAR_FROM_CHANCE:
         doubt = "It is far from chance, but with so few pairs, clusters or columns, so are the nulls."
-    meaning = VERDICTS[decision["verdict"]].format(how=how_aligned(rule, cells), doubt=doubt)
+    meaning = VERDICTS[decision["verdict"]].format(doubt=doubt)
+    if decision["verdict"] == "both work" and not graded:
+        meaning += f" {grades.UNGRADED}"
+    elif decision["verdict"] == "both work" and graded and graded["grade"] == "items":
+        meaning += f" {ALIGNED.format(how=how_aligned(rule, cells))}"
     if too_few_scored(cells):
         meaning = (
             f"But on {cells[0]['scored_pairs']} scored pairs no map could beat the nulls: score on more."
         )
-    evidence, *details = EVIDENCE[rule.rule](rule, decision, cells)
-    return [f"{decision['verdict'].capitalize()}. {meaning} {evidence}", *details]
+    blind, paired = (mean(values(rule, name, cells, "recall@1")) for name in (rule.unpaired, rule.paired[0]))
+    recall = f"Recall@1: blind {blind:.1%}, paired {paired:.1%}."
+    return f"{decision['verdict'].capitalize()}. {meaning} {recall} {EVIDENCE[rule.rule](rule, decision, cells)[0]}"
+
+
+def cautions(experiment: Experiment, cells: list[Json]) -> list[str]:
+    """Whatever qualifies one view pair's figures."""
+    found = grades.cautions(experiment.graded_fit or "", cells)
+    if most := max(cell["near_copies"] or 0 for cell in cells):
+        up_to = "Up to " if any(cell["near_copies"] != most for cell in cells) else ""
+        found.append(
+            f"Not scored, as near-copies of fitted rows: {most:,} of the queries."
+            if experiment.design
+            else f"{up_to}{most:,} pairs only repeat others, or nearly, so they take no part."
+        )
+    if experiment.near_copies == "ignore":
+        found.append("Near-copies were not kept apart. If there are any, they flatter the figures.")
+    return found
+
+
+def explains_failure(cell: Json) -> bool:
+    """Whether a gate is worth showing. Where the fit succeeds, it only compares two nearby optima."""
+    judged = cell["decision"]
+    return (
+        bool(cell["gate"] and judged)
+        and judged["blind_outcome"] != "beats"
+        and [*judged["beats"].values()][-1]
+    )
 
 
 def too_few_scored(cells: list[Json]) -> bool:
@@ -150,14 +192,16 @@ def to_beat(cells: list[Json]) -> float:
     return max(0, min(cell["decision"]["to_beat"] for cell in cells))
 
 
-def _foscttm(rule: Decision, fit: str, cells: list[Json]) -> list[float]:
-    return [cell["fits"][fit]["scores"][rule.score]["x_to_y"]["foscttm"] for cell in cells]
+def values(rule: Decision, fit: str, cells: list[Json], metric: str = "foscttm") -> list[float]:
+    return [
+        cell["fits"][fit]["scores"][rule.score]["x_to_y"][metric] for cell in cells if fit in cell["fits"]
+    ]
 
 
 def _against_nulls(rule: Decision, decision: Json, cells: list[Json]) -> list[str]:
     def spread(fit: str) -> str:
-        values = _foscttm(rule, fit, cells)
-        return f"{mean(values):.4f}" + (f" (standard deviation {stdev(values):.4f})" if values[1:] else "")
+        seeds = values(rule, fit, cells)
+        return f"{mean(seeds):.4f}" + (f" (standard deviation {stdev(seeds):.4f})" if seeds[1:] else "")
 
     evidence = (
         f"FOSCTTM on {cells[0]['scored_pairs']:,} pairs: blind {spread(rule.unpaired)}, paired "
@@ -170,11 +214,11 @@ def _against_nulls(rule: Decision, decision: Json, cells: list[Json]) -> list[st
             if beats
             else f"Its gain is partial, and a wrong matching of clusters can gain as much. {evidence}"
         )
-    return [evidence, *(_gates(cells) if decision["verdict"] != "neither works" else [])]
+    return [evidence, *_gates([*filter(explains_failure, cells)])]
 
 
 def _gates(cells: list[Json]) -> Iterator[str]:
-    for state in dict.fromkeys(cell["gate"]["state"] for cell in cells if cell["gate"]):
+    for state in dict.fromkeys(cell["gate"]["state"] for cell in cells):
         seeds = [cell for cell in cells if cell["gate"]["state"] == state]
         figures = "; ".join(
             f"seed {cell['seed']}: {cell['gate']['objective']:.4f} "
@@ -182,7 +226,7 @@ def _gates(cells: list[Json]) -> Iterator[str]:
             for cell in seeds
         )
         line = f"Gate: {state} ({figures}). {GATES[state]}"
-        if state != "deeper" and any(cell["decision"]["blind_outcome"] != "beats" for cell in seeds):
+        if state != "deeper":
             line += " No better optimum was found near the truth: by this objective, the data cannot decide."
         yield line
 

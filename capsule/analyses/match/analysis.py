@@ -5,6 +5,7 @@ from collections import Counter
 from capsule.analyses.match import wording
 from capsule.analyses.match.cell import run_cell
 from capsule.analyses.match.checks import check_items, check_view
+from capsule.analyses.match.grades import overall
 from capsule.analyses.match.manifest import MatchManifest
 from capsule.study.analysis import Analysis
 from capsule.study.manifest import Json
@@ -18,8 +19,7 @@ def summarise(manifest: MatchManifest, cells: list[Json]) -> Json:
     if failed or not manifest.paired:
         outcome = "withheld" if failed else "unscored"
     else:
-        recovered = [cell["gate"] == "deeper" and cell["correct"] == cell["n"] for cell in cells]
-        outcome = "recovered" if all(recovered) else "mixed" if any(recovered) else "not recovered"
+        outcome = overall([cell["grade"] for cell in cells])
     return {
         "cells": len(cells),
         "failed": failed,

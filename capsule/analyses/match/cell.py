@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from capsule.analyses.match import grades
 from capsule.analyses.match.checks import rows_of
 from capsule.analyses.match.manifest import MOST_ITEMS_ENUMERATED, MatchManifest, MatchSettings
 from capsule.analyses.match.maths import conditions, diagnostics, exhaustive, fields
@@ -19,13 +20,14 @@ from capsule.study.manifest import Cell, Json, Side
 from capsule.terminal import say
 
 MOST_ITEMS_WITH_EVERY_COST = 7
+MOST_ITEMS_WITH_A_PROVED_GATE = 12  # Replay tries every assignment of so few, whatever the manifest says.
 SLOW_TO_SEARCH = 2000
 FAINT_SWAP = 1e-4  # Of what a typical swap does to the cost.
 # Null unless the cell is enumerated, or has a truth, or both.
 OPTIONAL_KEYS = (
     *("assignments", "best_costs", "optima", "gap", "truth_cost", "truth_pearson"),
     *exhaustive.TruthRanking._fields,
-    *("correct", "rival_cost", "gate", "proved", "search_missed", "cheapest_correct"),
+    *("correct", "rival_cost", "gate", "proved", "search_missed", "cheapest_correct", "grade", "by_hubness"),
 )
 
 
@@ -94,12 +96,14 @@ def run_cell(
         "pearson": fields.pearson(x_field, y_field, answer),
         **dict.fromkeys(OPTIONAL_KEYS),
         **solved.values,
+        "same_features": bool(np.array_equal(x, y)),
         "diagnostics": described._asdict(),
     }
     if truth is not None:
         values["truth_cost"] = fields.cost(a, b, truth)
         values["truth_pearson"] = fields.pearson(x_field, y_field, truth)
         values["correct"] = int(np.count_nonzero(answer == truth))
+        values |= {"grade": grades.grade(values), "by_hubness": grades.by_hubness(values)}
     return CellResult(values, x_witnesses | y_witnesses | solved.witnesses)
 
 
@@ -168,6 +172,11 @@ def _search(
     values: Json = {"best_cost": fields.cost(pair.a, pair.b, found[0])}
     if truth is None:
         return found[0], CellResult(values, {})
+    proved = len(truth) <= MOST_ITEMS_WITH_A_PROVED_GATE
+    if proved:
+        found += [*exhaustive.solve(pair.a, pair.b, pair.tolerance).best[:2]]
     with threadpool_limits(1, "blas"):
         judged, rival = gate.judge(pair.a, pair.b, truth, found, pair.tolerance)
-    return found[0], CellResult(values | judged._asdict(), {"rival": rival.astype(np.int32)})
+    return found[0], CellResult(
+        values | judged._replace(proved=proved or judged.proved)._asdict(), {"rival": rival.astype(np.int32)}
+    )

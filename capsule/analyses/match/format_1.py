@@ -1,5 +1,6 @@
-"""Format 1 called one diagnostic by another name."""
+"""Format 1 called one diagnostic by another name, and had no grades."""
 
+from capsule.analyses.match.grades import grade
 from capsule.analyses.match.manifest import MatchManifest
 from capsule.study.manifest import Json
 
@@ -15,6 +16,8 @@ def manifest(stored: Json) -> Json:
 def results(manifest: Json, stored: Json) -> Json:
     for cell in filter(_finished, stored["cells"]):
         cell["diagnostics"] = {NEW: cell["diagnostics"].pop(OLD)} | cell["diagnostics"]
+        cell["diagnostics"] |= dict.fromkeys(("hub_pearson", "residual_pearson"))
+        cell |= {"grade": cell["gate"] and grade(cell), "by_hubness": None, "same_features": None}
     return stored
 
 

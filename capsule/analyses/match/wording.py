@@ -9,6 +9,12 @@ from capsule.study.manifest import Json
 
 LONGEST_ANSWER_SHOWN = 50
 UNPROVED = "deeper*"
+CAUTIONS = {
+    "same_features": "the two sides are the same array, as when one file is given twice, so this "
+    "shows nothing.",
+    "by_hubness": "hubness alone does it: the sides agree in how near each row is to everything, "
+    "and in nothing else.",
+}
 
 
 def rungs(cells: list[Json]) -> dict[str, list[Json]]:
@@ -48,7 +54,7 @@ def _mean(values: Iterable[float | None], form: str) -> str:
 
 def table(cells: list[Json]) -> ResultsTable:
     if all(cell["exhaustive"] and cell["condition"] is None for cell in cells):
-        header = ["views", "correct", "truth rank", "best cost", "truth cost", "gap", "Pearson", "gate"]
+        header = ["views", "correct", "truth rank", "best cost", "truth cost", "gap", "correlation", "gate"]
         return ResultsTable(header, [_enumerated_row(cell) for cell in cells])
     groups = rungs(cells)
     header = ["views" if len(groups) == len(cells) else "mean over seeds", "n", "correlation", "eff. ranks"]
@@ -65,7 +71,7 @@ def _enumerated_row(cell: Json) -> list[str]:
         "-" if low is None else f"{low:,}" + (f"-{high:,}" if high > low else ""),
         *(_number(cell[key]) for key in ("best_cost", "truth_cost")),
         _number(cell["gap"], ".1e"),
-        _number(cell["pearson"], ".3f"),
+        _number(cell["truth_pearson"], ".3f"),
         cell["gate"] or "-",
     ]
 
@@ -95,7 +101,7 @@ def verdict(manifest: Json, results: Json) -> str:
     findings = {
         "deeper": f"the true assignment is the only cheapest{of_all}",
         UNPROVED: f"no assignment as cheap as the truth was found ({UNPROVED}), which is not a proof",
-        "tied": "the truth ties with another assignment, so the distances cannot decide",
+        "tied": "the truth ties with another assignment, so the distances cannot choose between them",
         "shallower": "a wrong assignment fits the distances better than the truth",
         "missed": "the blind search missed a cheaper assignment that is known",
     }
@@ -103,17 +109,38 @@ def verdict(manifest: Json, results: Json) -> str:
         findings["tied"] += "; after a search, a cheaper one may still exist"
     counts = Counter(gates_of([cell]) for cell in cells)
     counts["missed"] = sum(cell["search_missed"] for cell in cells)
-    sentences = [f"{summary['verdict'].capitalize()}."]
+    sentences = [f"{summary['verdict'].capitalize()}.", *_grades(cells)]
     for key, finding in findings.items():
         if counts[key]:
             several = f"In {counts[key]} of {len(cells)} cells, {finding}."
             sentences.append(several if len(cells) > 1 else f"{finding.capitalize()}.")
-    if len(cells) == 1 and not cells[0]["exhaustive"]:
-        sentences.append(f"The blind answer has {cells[0]['correct']:,} of {cells[0]['n']:,} right.")
+    sentences += cautions(cells)
     sizes = {cell["n"] for cell in cells}
     observations = f"These are {sizes.pop():,} observations; a" if len(sizes) == 1 else "A"
     text = " ".join([*sentences, f"{observations} random assignment gets one right."])
     return f"{text}\n\n{_diagnostics(cells[0])}" if len(cells) == 1 else text
+
+
+def _grades(cells: list[Json]) -> list[str]:
+    if len(cells) == 1:
+        return [f"The blind answer has {cells[0]['correct']:,} of {cells[0]['n']:,} right."]
+    counts = Counter(cell["grade"] for cell in cells).most_common()
+    return [f"Cells by grade: {'; '.join(f'{grade}, {count}' for grade, count in counts)}."] * (
+        len(counts) > 1
+    )
+
+
+def cautions(cells: list[Json]) -> list[str]:
+    """What makes a recovery say less than it seems to."""
+    found = []
+    for key, caution in CAUTIONS.items():
+        if count := sum(bool(cell[key]) for cell in cells):
+            found.append(
+                f"In {count} of {len(cells)} cells, {caution}"
+                if cells[1:]
+                else caution[0].upper() + caution[1:]
+            )
+    return found
 
 
 def _diagnostics(cell: Json) -> str:

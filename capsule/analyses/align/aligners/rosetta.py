@@ -28,7 +28,7 @@ def check(x: Shape, y: Shape, settings: SolverSettings) -> None:
     if min(x_rows, y_rows) < settings.clusters:
         raise InputError(
             f"There are fewer rows than clusters: the fit gets {x_rows:,} rows of x and {y_rows:,} of y, "
-            f"for {settings.clusters} clusters. Known, held-out and repeated pairs are not among them. "
+            f"for {settings.clusters} clusters. Known and held-out pairs, and copies, are not among them. "
             "Give more rows, or ask for fewer clusters."
         )
     if settings.batch < settings.clusters:

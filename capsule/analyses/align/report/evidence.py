@@ -6,9 +6,9 @@ from statistics import fmean
 from capsule.analyses.align import wording
 from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.experiment import Decision, Experiment
+from capsule.analyses.align.grading.grades import MARGIN, MOST_SWAPPED
 from capsule.analyses.align.metrics import metrics
 from capsule.analyses.align.report import photographs
-from capsule.analyses.align.report.finding import by_verdict
 from capsule.analyses.align.report.plots import plots_of
 from capsule.errors import listed
 from capsule.record.reading import Record
@@ -24,6 +24,23 @@ TERMS = {
     "paired": "The same for a map that was fitted on the true pairs.",
     "to beat": "That of the best shuffled or random map, or a margin below chance if that is lower.",
     "blind outcome": "To beat the controls is to pass that, and come half way from chance to the paired map.",
+}
+GRADING = {
+    "pairs": ("pairs", ",", "The scored pairs that are graded: up to 1,000, less near-copies."),
+    "swapped": (
+        "swapped",
+        ".1%",
+        "The share of kin whose partners the map would exchange. Groups alone give 50%.",
+    ),
+    "error": ("standard_error", ".1%", "Its standard error."),
+    "groups": ("groups", ",", "Groups that are distinct on both sides, found without labels."),
+    "alike": ("groups_pearson", ".2f", "The correlation of the two sides' distances between those groups."),
+    "p": ("groups_p", ".3f", "How often relabelled groups correlate as well."),
+    "no map": (
+        "unmapped_foscttm",
+        ".4f",
+        "The FOSCTTM of the two sides as they are, if they have one width.",
+    ),
 }
 OBSERVATIONS = {
     "both work": "The blind fit and the paired fits beat the controls",
@@ -45,6 +62,7 @@ def evidence(record: Record, cells: list[Json]) -> Evidence:
     found = [_estimated(experiment, results, "fits"), *photographs.sections(record, experiment)]
     found += [_estimated(experiment, results, "effects")] if experiment.effects else []
     found += [_decision(experiment.decision, results)] if experiment.decision else []
+    found += _grades(results)
     title = "Each fit and seed, with every query weighted equally" if len(cells) > 2 else ""
     every = Section("Every metric", [Sheet("results", *wording.table(cells), title, terms)])
     return Evidence(found, [every, *_parts(experiment, results), given])
@@ -84,13 +102,34 @@ def _estimated(experiment: Experiment, results: Json, kind: str) -> Section:
     return Section("Effects", [Panels(note, plots, 2, Sheet(kind, header, rows))])
 
 
+def _grades(results: Json) -> list[Section]:
+    rows, cells = [], by_view_pair(results["cells"])
+    for pair in results["summary"]["view_pairs"]:
+        for name, graded in pair["grades"].items():
+            own = [cell for cell in cells[view_pair_of(pair)] if name in cell["fits"]]
+            for cell, grade in zip(own, graded["seeds"], strict=True):
+                found = cell["fits"][name]["grading"] or {}
+                figures = (
+                    "-" if found.get(key) is None else format(found[key], form)
+                    for key, form, _ in GRADING.values()
+                )
+                rows.append([name_of(cell), name, grade, *figures])
+    note = (
+        "A map finds items if it tells a pair from its kin: the pairs most like it in what the sides share. "
+        f"It must swap at most {MOST_SWAPPED:.0%} of them, and {MARGIN:g} standard errors fewer than half."
+    )
+    terms = {title: about for title, (_, _, about) in GRADING.items()}
+    sheet = Sheet("grades-of-fits", ["cell", "fit", "grade", *GRADING], rows, terms=terms)
+    return [Section("Items, or only groups", [note, sheet])] if rows else []
+
+
 def _decision(rule: Decision, results: Json) -> Section:
-    pairs, how = results["summary"]["view_pairs"], wording.how_aligned(rule, results["cells"])
-    found, table = by_verdict(pairs), []
+    pairs = results["summary"]["view_pairs"]
+    table = []
     for verdict, seen in OBSERVATIONS.items():
-        if verdict in found:
-            seen = Marked(f"{seen}: {listed(found[verdict])}" if len(pairs) > 1 else seen)
-        table.append([seen, wording.VERDICTS[verdict].format(how=how, doubt=wording.DOUBT)])
+        if found := [view_pair_of(pair) for pair in pairs if pair["decision"]["verdict"] == verdict]:
+            seen = Marked(f"{seen}: {listed(found)}" if len(pairs) > 1 else seen)
+        table.append([seen, wording.VERDICTS[verdict].format(doubt=wording.DOUBT)])
     beating, floor, figures = FIGURES[rule.rule](rule, results)
     note = (
         f"The manifest fixes the rule, and a tick marks what was observed. {beating} The blind fit must also "
@@ -105,7 +144,7 @@ def _seeds(rule: Decision, results: Json) -> tuple[str, str, Sheet]:
     for cell in results["cells"]:
         fits, judged = (rule.unpaired, rule.paired[0]), cell["decision"]
         values = [cell["fits"][name]["scores"][rule.score]["x_to_y"][rule.metric] for name in fits]
-        states.add(state := cell["gate"]["state"] if cell["gate"] else "-")
+        states.add(state := cell["gate"]["state"] if wording.explains_failure(cell) else "-")
         figures = (f"{value:.4f}" for value in (*values, judged["to_beat"]))
         rows.append([name_of(cell), *figures, judged["blind_outcome"], state])
     gates = " ".join(f"{key.capitalize()}: {text}" for key, text in wording.GATES.items() if key in states)
@@ -114,6 +153,8 @@ def _seeds(rule: Decision, results: Json) -> tuple[str, str, Sheet]:
         f"{rule.margin:g} standard errors better than chance."
     )
     header = ["cell", "blind", "paired", "to beat", "blind outcome", "gate"]
+    if states == {"-"}:
+        header, *rows = (row[:-1] for row in (header, *rows))
     return beating, "chance", Sheet("seeds", header, rows, terms=TERMS | {"gate": gates})
 
 

@@ -4,14 +4,16 @@ from statistics import fmean
 
 from capsule.analyses.align import wording
 from capsule.analyses.align.aligners import aligners
+from capsule.analyses.align.decision import common
 from capsule.analyses.align.experiment import PROBE, Decision, Experiment
+from capsule.analyses.align.grading.wording import UNGRADED
 from capsule.analyses.align.metrics import metrics
 from capsule.analyses.align.report.plots import caption_of
 from capsule.errors import listed
 from capsule.record.reading import Record
 from capsule.report.cells import board, figures
-from capsule.report.content import Board, Finding, Highlight
-from capsule.study.manifest import Json, view_pair_of
+from capsule.report.content import NOT_PROVED_BLIND, Board, Finding, Highlight
+from capsule.study.manifest import Json, by_view_pair, view_pair_of
 from capsule.terminal import counted
 
 MOST_ON_THE_BOARD = 4
@@ -21,8 +23,10 @@ CAPTIONS = {
     "class_hit@1": "Rows of x whose nearest partner is of their class",
 }
 PARTS = ("blind", "paired", "control", "probe")  # The order of interest.
+ONLY_GROUPS = "both work, for groups alone"
 HEADLINES = {
     "both work": "The two spaces were aligned {how}.",
+    ONLY_GROUPS: "Only the groups were matched, and not the items within them.",
     "only paired works": "A map fitted on the true pairs works. The blind fit did not recover it.",
     "neither works": "No map beat the controls, not even one fitted on the true pairs.",
     "investigate": "The controls disagree, so the result needs a closer look.",
@@ -30,12 +34,14 @@ HEADLINES = {
 }
 CAN = {
     "both work": "A correspondence can be recovered {how}: for these views, on these items.",
+    ONLY_GROUPS: "A row's group can be found on the other side, for these views and items.",
     "only paired works": "The features support a useful map. This blind procedure did not find it here.",
     "neither works": "On these items and by this measure, no map that was tried is told apart from chance.",
     "investigate": "Only that the fits and their controls do not tell one story.",
 }
 CANNOT = {
     "both work": "Why the spaces agree. Shared concepts, training data or biases could each explain it.",
+    ONLY_GROUPS: "That the spaces can be aligned item by item. The map confuses a group's rows.",
     "only paired works": "That no blind method could succeed, or this one with more rows.",
     "neither works": "That the blind solver is at fault. The features, the task or the pairing may not suit.",
     "investigate": "That the blind fit works, or that it fails.",
@@ -50,7 +56,7 @@ def finding(record: Record) -> Finding:
     if summary["verdict"] == "unscored":
         result = _unscored(experiment)
     elif rule := experiment.decision:
-        result = _decided(record, rule)
+        result = _decided(record, experiment, rule)
     else:
         size = f"{counted(len(experiment.fits), 'fit')} in {counted(summary['cells'], 'cell')}"
         result = Finding(
@@ -59,15 +65,21 @@ def finding(record: Record) -> Finding:
             ["How these fits compare on these items, and how much they vary from seed to seed."],
             ["That any difference is significant, or would hold on new items.", NOT_UNIVERSAL],
         )
+    if record.manifest["paired"]:
+        result.paragraphs[:] = _graded(record, experiment, result.paragraphs)
     if experiment.split and experiment.split.holdout == 0:
         result.cannot.insert(
             0, "How the map does on new items. None was held out: it is scored on the rows that it saw."
         )
+    if experiment.graded_fit:
+        result.cannot.append(NOT_PROVED_BLIND)
     if experiment.effects or any(fit.apart for fit in experiment.fits.values()):
         result.cannot.append("That rows of different sources are unrelated. Only known ids were compared.")
     maps = {name: aligners()[fit.aligner] for name, fit in experiment.fits.items() if fit.aligner != PROBE}
     if unchecked := [name for name, aligner in maps.items() if not aligner.replayed]:
         result.cannot.append(f"How these were fitted: {listed(unchecked)}. Replay checks only their scores.")
+    if summary["grade"]:
+        result = result._replace(headline=f"Grade {summary['grade']}. {result.headline}")
     return result._replace(board=_board(record, experiment) if experiment.scores else None)
 
 
@@ -91,16 +103,28 @@ def _unscored(experiment: Experiment) -> Finding:
     return result
 
 
-def by_verdict(view_pairs: list[Json]) -> dict[str, list[str]]:
-    found = {key: [view_pair_of(p) for p in view_pairs if p["decision"]["verdict"] == key] for key in CAN}
-    return {verdict: labels for verdict, labels in found.items() if labels}
+def _graded(record: Record, experiment: Experiment, paragraphs: list[str]) -> list[str]:
+    """The grade goes before the verdict's paragraphs, and whatever qualifies both goes after them."""
+    pairs, groups = record.results["summary"]["view_pairs"], by_view_pair(record.results["cells"])
+    before, after = [], []
+    for pair in pairs:
+        label, cells = f"{view_pair_of(pair)}: " if pairs[1:] else "", groups[view_pair_of(pair)]
+        before += [label + sentence for sentence in wording.grade_of(experiment, pair, cells)]
+        after += [label + sentence for sentence in wording.cautions(experiment, cells)]
+    return [*paragraphs, *before, *after] if pairs[1:] else [*before, *paragraphs, *after]
 
 
-def _decided(record: Record, rule: Decision) -> Finding:
+def _outcome(rule: Decision, pair: Json) -> str:
+    verdict, grade = pair["decision"]["verdict"], pair["grades"].get(rule.unpaired, {}).get("grade")
+    return ONLY_GROUPS if (verdict, grade) == ("both work", "groups") else verdict
+
+
+def _decided(record: Record, experiment: Experiment, rule: Decision) -> Finding:
     """A study of one view pair gets its figures. Several are told by verdict."""
     cells, summary = record.results["cells"], record.results["summary"]
     pairs, how = summary["view_pairs"], wording.how_aligned(rule, cells)
-    verdicts = by_verdict(pairs)
+    outcomes = {view_pair_of(pair): _outcome(rule, pair) for pair in pairs}
+    verdicts = {key: own for key in CAN if (own := [label for label in outcomes if outcomes[label] == key])}
 
     def told(texts: dict[str, str]) -> list[str]:
         sentences = [texts[verdict].format(how=how) for verdict in verdicts]
@@ -112,7 +136,7 @@ def _decided(record: Record, rule: Decision) -> Finding:
         ]
 
     if len(pairs) == 1:
-        paragraphs = wording.decided(rule, pairs[0]["decision"], cells)[:1]  # The details are in the tables.
+        paragraphs = [wording.decided(rule, pairs[0], cells)]
         if summary["verdict"] == "both work" and rule.rule == "bootstrap":
             paragraphs[0] += " Shared concepts and the models' biases may still explain it."
     else:
@@ -122,6 +146,8 @@ def _decided(record: Record, rule: Decision) -> Finding:
         short = {"verdict": "only paired works", "blind_outcome": "partial"}.items()
         if partial := [view_pair_of(pair) for pair in pairs if short <= pair["decision"].items()]:
             paragraphs.append(f"For {listed(partial)}, the blind fit gains on the controls only in part.")
+        if "both work" in verdicts and not summary["grade"]:
+            paragraphs.append(UNGRADED)
         if wording.too_few_scored(cells):
             paragraphs.append("But on so few scored pairs no map could beat the nulls: score on more.")
     cannot = [*told(CANNOT), NOT_UNIVERSAL]
@@ -133,7 +159,9 @@ def _decided(record: Record, rule: Decision) -> Finding:
             f"What happens when the two sides describe different things. Those of “{rule.unpaired}” have "
             f"{counted(sources['shared'], 'source')} in common, though it was not told which rows."
         )
-    return Finding(HEADLINES[summary["verdict"]].format(how=how), paragraphs, told(CAN), cannot)
+    return Finding(
+        HEADLINES[common([*verdicts], otherwise="mixed")].format(how=how), paragraphs, told(CAN), cannot
+    )
 
 
 def _board(record: Record, experiment: Experiment) -> Board | None:
@@ -179,6 +207,10 @@ def _against_nulls(rule: Decision, cells: list[Json]) -> dict[str, Highlight]:
     within = [
         cell["fits"][rule.unpaired]["scores"][rule.score]["x_to_y"].get("foscttm_in_class") for cell in cells
     ]
+    blind, paired = (
+        f"{fmean(wording.values(rule, fit, cells, 'recall@1')):.1%}" for fit in (rule.unpaired, *rule.paired)
+    )
+    shown["Recall@1"] = Highlight(blind, f"blind; the paired map has {paired}")
     if None not in within:
         shown["in class"] = Highlight(f"{fmean(within):.4f}", "blind, among partners of the right class")
     return shown

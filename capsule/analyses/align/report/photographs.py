@@ -1,9 +1,10 @@
 """Photographs beside the labels that a record's maps bring back for them."""
 
 from capsule.analyses.align import wording
-from capsule.analyses.align.experiment import Experiment
+from capsule.analyses.align.experiment import Experiment, Score
 from capsule.analyses.align.metrics import metrics
 from capsule.analyses.align.ranks import nearest
+from capsule.analyses.align.rows.copies import PairCopies
 from capsule.analyses.align.rows.sets import row_sets
 from capsule.analyses.align.rows.settings import SCORED
 from capsule.analyses.align.stored import stored_map, stored_maps
@@ -21,20 +22,18 @@ def sections(record: Record, experiment: Experiment) -> list[Section]:
             firsts.setdefault(f"{label}: {fit}" if len(groups) > 1 else fit, (cell, fit))
     if choices.pictured_side(record) != "x" or not firsts:
         return []
-    sets, class_of = (SCORED, SCORED), None
+    score, class_of = Score(queries=SCORED, gallery=SCORED), None
     if experiment.design:
         name, metric = wording.leading(experiment, record.results["summary"]["view_pairs"][0])
-        sets, population = (
-            (experiment.scores[name].queries, experiment.scores[name].gallery),
-            record.items["tables"]["population"],
-        )
+        score, population = experiment.scores[name], record.items["tables"]["population"]
         if metrics()[metric].target == "class":
             class_of = dict(zip(population["id"], next(iter(population["classes"].values())), strict=True))
     items, chosen = Items(record.items, {}, tables=record.items.get("tables", {})), {}
     for label, (cell, fit) in [*firsts.items()][: choices.MOST_CHOOSERS]:
         x, y = (record.array(f"features/{side}/{cell[side]}.npy") for side in SIDES)
-        rows = row_sets(experiment, items, record.manifest["paired"], cell["seed"], (x, y))
-        queries, gallery = map(rows.rows, SIDES, sets)
+        rows = row_sets(experiment, items, record.manifest["paired"], cell["seed"], PairCopies(x, y))
+        asked = rows.asked(score)
+        queries, gallery = rows.rows("x", asked.queries), rows.rows("y", asked.gallery)
         fitted, shown = stored_map(record, cell, fit), queries[: choices.MOST_SHOWN]
         best, _ = nearest(fitted.transform(x[shown]), fitted.transform_y(y[gallery]), 1)
         chosen[label] = dict(zip(shown.tolist(), gallery[best[:, 0]].tolist(), strict=True))

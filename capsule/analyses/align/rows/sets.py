@@ -5,10 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from capsule.analyses.align.experiment import Experiment
+from capsule.analyses.align.experiment import Experiment, Score
 from capsule.analyses.align.rows import split
+from capsule.analyses.align.rows.checks import FEWEST_WEIGHED_GROUPS
+from capsule.analyses.align.rows.copies import PairCopies
 from capsule.analyses.align.rows.population import Population
 from capsule.analyses.align.rows.settings import TRAINING, UNPAIRED, HeldPart, SplitSettings
+from capsule.draws import shuffle
+from capsule.errors import InputError
 from capsule.solvers.arrays import Indices, numbered
 from capsule.study.items import Array, Items
 from capsule.study.manifest import SIDES, Side
@@ -21,6 +25,7 @@ class RowSets(ABC):
     paired = True
     known: Indices = split.NO_PAIRS  # What a blind fit is told.
     overlapping = False  # Nothing is held out: the scored pairs are the training pairs.
+    left_out: int | None = None  # True pairs, or a design's queries, that are copies and so take no part.
 
     @abstractmethod
     def rows(self, side: Side, name: str) -> Indices:
@@ -29,6 +34,14 @@ class RowSets(ABC):
     @abstractmethod
     def column(self, title: str, side: Side, name: str) -> list[str] | None:
         """The `id`, `class`, `group` or `source` of each of those rows, if they have one."""
+
+    def asked(self, score: Score) -> Score:
+        """The score, with only those of its queries that are scored."""
+        return score
+
+    def in_random_order(self, name: str) -> Indices:
+        """A set's pairs, as (row of x, row of y)."""
+        return np.column_stack([self.rows(side, name) for side in SIDES])
 
     def partners(self, side: Side, queries: str, gallery: str) -> Indices | None:
         """For each query of this side, its partner's place in the other side's gallery."""
@@ -61,6 +74,7 @@ class SplitSets(RowSets):
         paired: bool,
         seed: int,
         arrays: tuple[Array, Array] | None,
+        copies: PairCopies | None,
     ) -> None:
         self._columns, self.paired = items.columns, paired
         counts, listed = (len(items.ids("x")), len(items.ids("y"))), isinstance(settings.pairs, str)
@@ -71,9 +85,9 @@ class SplitSets(RowSets):
                 np.array(items.columns["x"]["part"]) == held.part if isinstance(held, HeldPart) else held
             )
             revealed = known if listed else int(settings.pairs)
-            self.split = split.paired(
-                *counts, np.column_stack(items.partners()), revealed, holdout, seed, arrays
-            )
+            truth = np.column_stack(items.partners())
+            self.split = made = split.paired(*counts, truth, revealed, holdout, seed, arrays, copies)
+            self.left_out = len(truth) - len(made.training) - (0 if made.overlapping else len(made.scored))
         else:
             self.split = split.unpaired(*counts, known)
         self.known, self.overlapping = self.split.known, self.split.overlapping
@@ -101,10 +115,44 @@ def _listed_pairs(items: Items) -> Indices:
 class DesignSets(RowSets):
     STREAM = "design"
 
-    def __init__(self, experiment: Experiment, items: Items) -> None:
+    def __init__(self, experiment: Experiment, items: Items, copies: PairCopies | None) -> None:
         assert experiment.design
         self.population = population = Population(items.tables["population"], experiment.design)
         self._stored = {side: np.array(population.union(experiment.sets_used(side))) for side in SIDES}
+        if copies and (key := ("copied queries", copies)) not in items.derived:
+            items.derived[key] = self._copied_queries(experiment, copies)
+        copied = items.derived[key] if copies else set()
+        self.left_out = len(copied)
+        for name, score in experiment.scores.items():
+            rows = [row for row in population.sets[score.queries] if row not in copied]
+            population.sets[self.asked(score).queries] = rows
+            fewest = FEWEST_WEIGHED_GROUPS if score.weigh_groups else 1
+            if len({population.groups[row] for row in rows}) < fewest:
+                raise InputError(
+                    f"Too many queries of the score {name} are near-copies of fitted rows, on one side or "
+                    "both. Keep copies in one part or, if a side is meant to repeat its rows, set "
+                    'near_copies = "ignore" under [map].'
+                )
+
+    def _copied_queries(self, experiment: Experiment, copies: PairCopies) -> set[int]:
+        """Those with a near-copy among the rows that any fit gets, so that all fits are asked the same."""
+        queries = np.array(self.population.union(score.queries for score in experiment.scores.values()))
+        copied = np.zeros(len(queries), bool)
+        for side, near in zip(SIDES, copies.sides, strict=True):
+            fitted = self.population.union(
+                fit.sets[side] for fit in experiment.fits.values() if side in fit.sets
+            )
+            own, theirs = (np.searchsorted(self._stored[side], rows) for rows in (queries, fitted))
+            copied |= near.counts(own, theirs) > 0
+        return set(queries[copied].tolist())
+
+    def asked(self, score: Score) -> Score:
+        # No set of a manifest has a space in its name.
+        return score.model_copy(update={"queries": f"{score.queries} asked"})
+
+    def in_random_order(self, name: str) -> Indices:
+        pairs = super().in_random_order(name)
+        return pairs[shuffle(self.population.design.seed, "design/graded", 0, len(pairs))]
 
     def rows(self, side: Side, name: str) -> Indices:
         return np.searchsorted(self._stored[side], self.population.sets[name])
@@ -121,9 +169,10 @@ class DesignSets(RowSets):
 
 
 def row_sets(
-    experiment: Experiment, items: Items, paired: bool, seed: int, arrays: tuple[Array, Array] | None = None
+    experiment: Experiment, items: Items, paired: bool, seed: int, copies: PairCopies | None = None
 ) -> RowSets:
-    """Without the `arrays`, a split keeps the pairs that only repeat others."""
+    """Before the features exist there are no `copies` to know of, and the sets keep every row."""
+    near = copies if experiment.near_copies == "apart" else None
     if experiment.split:
-        return SplitSets(experiment.split, items, paired, seed, arrays)
-    return DesignSets(experiment, items)
+        return SplitSets(experiment.split, items, paired, seed, copies.features if copies else None, near)
+    return DesignSets(experiment, items, near)

@@ -6,11 +6,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from capsule.analyses.align.rows.copies import PairCopies
 from capsule.draws import shuffle
 from capsule.errors import InputError
 from capsule.solvers.arrays import Indices
 
 FEWEST_SCORED, FEWEST_FIT = 5, 2
+IF_MEANT = (
+    " Near-copies on either side count as one. If a side is meant to repeat a few rows, such as class names, "
+    'pass --near-copies ignore (near_copies = "ignore" under [map]).'
+)
 NO_PAIRS = np.empty((0, 2), np.intp)
 
 
@@ -40,37 +45,61 @@ def paired(
     holdout: int | Literal["fifth"] | NDArray[np.bool_],
     seed: int,
     arrays: tuple[NDArray[Any], NDArray[Any]] | None = None,
+    near_copies: PairCopies | None = None,
 ) -> Split:
     """Hold out some true pairs, and give the solver disjoint halves of the rest.
 
     `holdout` says how many, or marks the rows of x whose pairs they are. Given the two `arrays`, a pair
-    that repeats another takes no part: it could be scored on its own copy.
+    that repeats another takes no part: it could be scored on its own copy. Given the `near_copies`,
+    no scored pair has one among the other pairs that take part.
     """
     pairs = truth if isinstance(known, int) else truth[~np.isin(truth[:, 0], known[:, 0])]
     pairs = pairs[shuffle(seed, "map/split", 0, len(pairs))]
-    count = len(pairs)
     if arrays:
         pairs = _without_copies(pairs, NO_PAIRS if isinstance(known, int) else known, *arrays)
-    copies = count - len(pairs)
     if isinstance(known, int):
         known, pairs = pairs[:known], pairs[known:]
-    if isinstance(holdout, np.ndarray):
-        held, overlapping = holdout[pairs[:, 0]], False
-    else:
-        held = np.arange(len(pairs)) < (len(pairs) // 5 if holdout == "fifth" else holdout)
-        overlapping = holdout == 0
-    fit, scored = pairs[~held], pairs if overlapping else pairs[held]
+    overlapping = not isinstance(holdout, np.ndarray) and holdout == 0
+    fit, scored = _divided(pairs, known, holdout, near_copies)
     if len(scored) < FEWEST_SCORED or len(fit) < FEWEST_FIT:
+        idle = len(truth) - len(known) - len(fit) - (0 if overlapping else len(scored))
         raise InputError(
-            f"Of {len(truth):,} true pairs, {f'{copies:,} only repeat others, ' if copies else ''}"
+            f"Of {len(truth):,} true pairs, {f'{idle:,} only repeat others, ' if idle else ''}"
             f"{len(known):,} would be known, {len(scored):,} scored and "
             f"{len(fit):,} left to fit. At least {FEWEST_SCORED} must be scored and {FEWEST_FIT} left. "
-            "Give more rows, or change the holdout; 0 scores on all rows."
+            "Give more rows, or change the holdout; 0 scores on all rows." + (IF_MEANT if near_copies else "")
         )
     half = len(fit) // 2
     halves = np.column_stack([fit[:half, 0], fit[half : 2 * half, 1]])
     x, y = _solver_rows((x_count, y_count), truth, halves)
     return Split(x, y, known, fit, scored, overlapping)
+
+
+def _divided(
+    pairs: Indices, known: Indices, holdout: int | str | NDArray[np.bool_], near_copies: PairCopies | None
+) -> tuple[Indices, Indices]:
+    """The fit pairs and the scored pairs."""
+    places = (
+        np.flatnonzero(holdout[pairs[:, 0]]) if isinstance(holdout, np.ndarray) else np.arange(len(pairs))
+    )
+    counts = np.zeros(len(pairs), int)
+    if near_copies:
+        counts = near_copies.counts(pairs, np.vstack([known, pairs]))
+        # To score a pair is to give up its near-copies, so those with the fewest are scored first.
+        lone, crowded = places[counts[places] == 0], places[counts[places] > 0]
+        crowded = crowded[np.argsort(counts[crowded], kind="stable")]
+        candidates = np.concatenate([lone, crowded[near_copies.distinct(pairs[crowded], known)]])
+    else:
+        candidates = places
+    if not isinstance(holdout, np.ndarray):
+        if holdout == 0:
+            return pairs[candidates], pairs[candidates]
+        places = candidates = candidates[: len(candidates) // 5 if holdout == "fifth" else int(holdout)]
+    fitted = np.ones(len(pairs), bool)
+    fitted[places] = False
+    if near_copies and len(crowded := np.flatnonzero(fitted & (counts > 0))):
+        fitted[crowded] = near_copies.counts(pairs[crowded], pairs[candidates]) == 0
+    return pairs[fitted], pairs[candidates]
 
 
 def _without_copies(pairs: Indices, known: Indices, x: NDArray[Any], y: NDArray[Any]) -> Indices:

@@ -41,6 +41,8 @@ class Diagnostics(NamedTuple):
     hubness_x: float | None = None
     hubness_y: float | None = None
     hubless_pearson: float | None = None
+    hub_pearson: float | None = None
+    residual_pearson: float | None = None
     cka: float | None = None
     shared_directions: int | None = None
     shared_null: float | None = None
@@ -60,9 +62,11 @@ def describe(x: Field, y: Field, *, paired: bool, euclidean: bool, seed: int) ->
         return apart
     nulls = [shared_directions(u, v[shuffle(seed, "match/null", k, n)]) for k in range(NULL_SHUFFLES)]
     fit, score = shuffle(seed, "match/thirds", 0, n)[: n // 3 * 2].reshape(2, -1)
-    hubless = hubless_pearson(a, b)
+    hubless, (of_hubs, of_the_rest) = hubless_pearson(a, b), hubs_and_the_rest(a, b)
     return apart._replace(
         hubless_pearson=hubless,
+        hub_pearson=of_hubs,
+        residual_pearson=of_the_rest,
         # The unbiased HSIC estimator is the inner product of two residuals, and it ignores additive
         # terms. So a linear kernel may be replaced by cosine distances, or by squared Euclidean ones.
         cka=_cka_of_euclidean(x, y) if euclidean else hubless,
@@ -105,6 +109,30 @@ def hubless_pearson(a: Matrix, b: Matrix) -> float | None:
             return None
         residuals.append(residual / size)
     return float(np.clip(mean_product(*residuals), -1, 1))
+
+
+def hubs_and_the_rest(a: Matrix, b: Matrix) -> tuple[float | None, float | None]:
+    """The correlation of two fields' hub terms h, and that of what remains of the fields.
+
+    Rows that lean towards the mean by various amounts have cosines that are products. So the rest is the
+    field less its best fit by h[i] + h[j] and a multiple of h[i] h[j].
+    """
+    terms, rests = [], []
+    for distances in (a, b):
+        sums, least = distances.sum(axis=1), SMALLEST_RESIDUAL**2 * mean_square(centred(distances))
+        hubs = (sums - sums.mean()) / (len(sums) - 2)
+        if np.mean(hubs**2) <= least:
+            return None, None
+        terms.append(hubs := hubs / np.mean(hubs**2) ** 0.5)
+        products = np.outer(hubs, hubs)
+        np.fill_diagonal(products, 0)
+        products, rest = centred(without_hubs(products)), centred(without_hubs(distances))
+        if mean_square(products) > SMALLEST_RESIDUAL**2:
+            rest -= products * (mean_product(rest, products) / mean_square(products))
+        if mean_square(rest) > least:
+            rests.append(rest / mean_square(rest) ** 0.5)
+    of_hubs = float(np.clip(np.mean(terms[0] * terms[1]), -1, 1))
+    return of_hubs, float(np.clip(mean_product(*rests), -1, 1)) if len(rests) == 2 else None
 
 
 def _cka_of_euclidean(x: Field, y: Field) -> float | None:

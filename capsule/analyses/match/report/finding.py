@@ -7,13 +7,16 @@ from capsule.analyses.match import wording
 from capsule.analyses.match.wording import UNPROVED, gates_of
 from capsule.record.reading import Record
 from capsule.report.cells import board, figures
-from capsule.report.content import Board, Finding, Highlight
+from capsule.report.content import NOT_PROVED_BLIND, Board, Finding, Highlight
 from capsule.study.manifest import Json, by_view_pair
 from capsule.terminal import counted
 
 HEADLINES = {
     "recovered": "The distances alone recovered the true pairing.",
-    "mixed": "The distances recovered the true pairing in some cells, and not in others.",
+    "recovered up to ties": "The distances recovered the true pairing, up to ties.",
+    "mostly recovered": "The distances recovered most of the true pairing.",
+    "the search fell short": "The search fell short: a cheaper assignment, at or near the truth, is known.",
+    "mixed": "The distances recovered the true pairing, or most of it, in some cells and not in others.",
     "not recovered": "The true pairing was not recovered from the distances alone.",
 }
 GATES = {
@@ -52,16 +55,18 @@ def finding(record: Record) -> Finding:
         )
     if record.manifest["match"]["conditions"]:
         can.append("Differences between conditions show what each change to the same items does to recovery.")
+    if not all(cell["exhaustive"] for cell in cells):
+        cannot.append(NOT_PROVED_BLIND)
     if gates[UNPROVED]:
         cannot.append(f"That the truth is the optimum where the gate is {UNPROVED}: a search is not a proof.")
     if missed := sum(cell["search_missed"] for cell in cells):
         cannot.append(
             f"What a perfect search would recover: this one fell short in {counted(missed, 'cell')}."
         )
-    verdict = wording.verdict(record.manifest, record.results).partition("\n\n")[
-        0
-    ]  # The diagnostics get a table.
-    return Finding(HEADLINES[outcome], [verdict], can, [*cannot, NO_MAP], _board(record))
+    headline = HEADLINES[outcome] + (" Hubness alone does it." if all(c["by_hubness"] for c in cells) else "")
+    # The diagnostics get a table.
+    verdict = wording.verdict(record.manifest, record.results).partition("\n\n")[0]
+    return Finding(headline, [verdict], can, [*cannot, NO_MAP], _board(record))
 
 
 def _unscored(cells: list[Json]) -> Finding:

@@ -1,0 +1,1 @@
+"""What a blind map aligned: items, only groups, or nothing. It needs the truth, and no labels."""

@@ -1,0 +1,50 @@
+"""A grade, for people."""
+
+from statistics import fmean
+
+from capsule.study.manifest import Json
+
+MEANINGS = {
+    "items": "partners are found among their own kind",
+    "groups": "only the groups were matched, and not the items within them",
+    "none": "the blind map found neither items nor groups",
+}
+MATCHED_BY = {
+    "geometry": "The groups lie alike on the two sides, so their geometry can match them.",
+    "sizes": "The groups are not shown to lie alike on the two sides, so only their sizes{known} "
+    "can have matched them.",
+}
+UNGRADED = "This record has no grade, so that may be groups alone, and not items. `capsule rerun` grades it."
+# No map at all does this well.
+ALREADY_MATCHED = 0.1
+
+
+def sentences(name: str, graded: Json, cells: list[Json]) -> str:
+    """On the fit `name`, in the cells of one view pair."""
+    fits, seeds = [cell["fits"][name] for cell in cells if name in cell["fits"]], graded["seeds"]
+    found = [f"Grade {graded['grade']}: {MEANINGS[graded['grade']]}."]
+    if len(set(seeds)) > 1:
+        counts = ", ".join(f"{seeds.count(grade)} {grade}" for grade in MEANINGS if grade in seeds)
+        found = [
+            f"Grade {graded['grade']}: in its worst seed, {MEANINGS[graded['grade']]} (seeds: {counts})."
+        ]
+    if graded["matched_by"]:
+        known = ", or the known pairs," if fits[0]["rows"]["known"] else ""
+        found.append(MATCHED_BY[graded["matched_by"]].format(known=known))
+    if graded["grade"] != "none" and all(evidence := [fit["grading"] for fit in fits]):
+        found.append(
+            f"Of two pairs that are much alike, the map would swap the partners in "
+            f"{fmean(own['swapped'] for own in evidence):.1%} of cases; groups alone give 50%."
+        )
+    return " ".join(found)
+
+
+def cautions(name: str, cells: list[Json]) -> list[str]:
+    """What makes an alignment of one view pair trivial."""
+    if cells[0]["same_features"]:
+        return ["The two sides are the same array, as when one file is given twice, so this shows nothing."]
+    evidence = [cell["fits"][name]["grading"] for cell in cells if name in cell["fits"]]
+    unmapped = [own and own["unmapped_foscttm"] for own in evidence]
+    if unmapped and None not in unmapped and fmean(unmapped) <= ALREADY_MATCHED:
+        return [f"The two sides already match with no map, at a FOSCTTM of {fmean(unmapped):.4f}."]
+    return []
