@@ -32,7 +32,6 @@ import numpy as np
 
 from replay import format_1
 from replay.align import table
-from replay.align.aligners import Rebuilt
 from replay.align.cell import CellCheck
 from replay.align.design import Design
 from replay.align.fits import Workspace
@@ -89,20 +88,10 @@ def _check_cells(
 ) -> dict[str, dict[str, Any]]:
     """The recomputed keys of each finished cell, by its name."""
     held, checked = experiment.held_fits(record), {}
-
-    def check_view_pair(cells: list[Cell], chance_maps: dict[Any, Rebuilt] | None) -> None:
-        stored = {"x": read_view(record, "x", cells[0].x), "y": read_view(record, "y", cells[0].y)}
+    for (x, y), cells in groupby(done, lambda cell: (cell.x, cell.y)):
+        stored = {"x": read_view(record, "x", x), "y": read_view(record, "y", y)}
         for cell in cells:
             sets = design or Split(record, stored, cell.seed)
-            workspace = Workspace(record, experiment, cell, stored, sets, certified, chance_maps)
+            workspace = Workspace(record, experiment, cell, stored, sets, certified)
             checked[cell.name] = CellCheck(workspace, held[cell.name]).check()
-
-    # Cells of one seed and one pair of widths have the same random nulls, so they are checked together.
-    alike: dict[tuple[int, ...], list[Cell]] = {}
-    for cell in done:
-        alike.setdefault((cell.seed, *(shape[1] for shape in record.shapes(cell))), []).append(cell)
-    for cells in alike.values():
-        chance_maps: dict[Any, Rebuilt] | None = {} if len(cells) > 1 and not design else None
-        for _, view_pair in groupby(cells, lambda cell: (cell.x, cell.y)):
-            check_view_pair(list(view_pair), chance_maps)
     return checked

@@ -11,13 +11,12 @@ from replay.vectors import blocks
 ASSIGNMENT_GAP = 1e-3
 CLUSTER_EXCESS = 1e-4
 BASIS_MARGIN = 1e-9
-NARROW_TILE, WIDE_TILE = (256, 1_280), (1_536, 2_048)
+TILE = (256, 1_280)  # It stays in the processor's cache for the passes that follow its product.
 
 
 def tiles(left: Matrix, right: Matrix) -> Iterator[tuple[slice, slice, Matrix]]:
     """L R' for L (n, d) and R (m, d), as its rows, its columns and a tile. Each overwrites the last."""
-    # Products of narrow rows are cheap, so their tiles must stay in the cache for the passes that follow.
-    height, length = NARROW_TILE if left.shape[1] <= 128 else WIDE_TILE
+    height, length = TILE
     room = np.empty(min(height, len(left)) * min(length, len(right)), left.dtype)
     for columns in blocks(len(right), length):
         for rows in blocks(len(left), height):

@@ -16,7 +16,6 @@ from replay.manifest import SIDES
 from replay.record import Cell, Record
 
 FOLDS = 5
-MOST_KEPT_ENTRIES = 1 << 26  # 512 MiB of chance maps.
 Sides = dict[str, Prepared]
 
 
@@ -30,7 +29,6 @@ class Workspace:
     stored: dict[str, Matrix]
     sets: RowSets
     certified: Counter[str]
-    chance_maps: dict[Any, Rebuilt] | None  # Kept for other cells of this seed and these widths, if any.
     _prepared: dict[tuple[str, str, int | None], Prepared] = field(default_factory=dict)
 
     def prepared(self, name: str, side: str, fold: int | None = None) -> Prepared:
@@ -72,19 +70,12 @@ class Fit:
 
     def rebuild(self, draw: int, fold: int | None = None) -> Rebuilt:
         """A probe's map has p as one more row."""
-        sides, kept = self.sides(fold), self.workspace.chance_maps
+        sides = self.sides(fold)
         if self.aligner is not UNKNOWN:
             self.witnesses.count("maps")
         if self.aligner is None:
             return Rebuilt(self._probe(*sides.values()))
-        if self.aligner.role != "chance" or kept is None:
-            return self.aligner.rebuild(self._given(sides, draw))
-        if (self.name, draw) in kept:
-            return kept[self.name, draw]
-        rebuilt = self.aligner.rebuild(self._given(sides, draw))
-        if (len(kept) + 1) * rebuilt.mapping.size <= MOST_KEPT_ENTRIES:
-            kept[self.name, draw] = rebuilt
-        return rebuilt
+        return self.aligner.rebuild(self._given(sides, draw))
 
     @cached_property
     def targets(self) -> dict[int, Indices]:
@@ -102,13 +93,9 @@ class Fit:
             x, y = self._pairs_to_shuffle
             rows = [x, y.take(self._shuffled_partners(len(x), draw), axis=0)]
         known = [own.of(self.sets.known[side])[: None if is_blind else 0] for side, own in sides.items()]
-        widths, stream = (
-            (len(sides["x"].mean), len(sides["y"].mean)),
-            (seed, f"{self.sets.purpose}/random", draw),
-        )
-        return Given(
-            rows[0], rows[1], known, widths, seed, stream, experiment.solver, self.witnesses, self._details
-        )
+        a, b = (len(own.mean) for own in sides.values())
+        stream, solver = (seed, f"{self.sets.purpose}/random", draw), experiment.solver
+        return Given(rows[0], rows[1], known, (a, b), seed, stream, solver, self.witnesses, self._details)
 
     @cached_property
     def _pairs_to_shuffle(self) -> list[Matrix]:

@@ -1,5 +1,6 @@
 """The row sets that a seed draws. A list of pairs has two columns: the stored row of x, and that of y."""
 
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,6 @@ from replay.draws import shuffle
 from replay.manifest import SIDES
 from replay.record import Record
 from replay.shapes import agree, require
-
-SIEVE_COLUMNS = 8
 
 
 class Split(RowSets):
@@ -29,7 +28,9 @@ class Split(RowSets):
             pairs = pairs[free[0][pairs[:, 0]]]
             pairs = pairs[shuffle(len(pairs), seed, "map/split")]
             free[0][pairs[:, 0]] = free[1][pairs[:, 1]] = False
-            pairs = pairs[~repeats(list(stored.values()), np.concatenate([known, pairs]))[len(known) :]]
+            pairs = pairs[
+                _first_copies(stored["x"], stored["y"], np.concatenate([known, pairs]))[len(known) :]
+            ]
             if type(settings["pairs"]) is int:
                 known, pairs = pairs[: settings["pairs"]], pairs[settings["pairs"] :]
             held = _held_out(pairs, settings["holdout"], items)
@@ -52,23 +53,12 @@ class Split(RowSets):
         return self._sets[name][SIDES.index(side)]
 
 
-def repeats(stored: list[Matrix], pairs: Indices) -> Matrix:
-    """Whether both rows of each pair equal those of an earlier one."""
-    # A few columns tell most pairs apart, so whole rows are held only where those collide.
-    sieved = _first_equal([view[:, :SIEVE_COLUMNS] for view in stored], pairs)
-    suspects = np.flatnonzero(np.bincount(sieved)[sieved] > 1)
-    repeated = np.zeros(len(pairs), bool)
-    repeated[suspects] = _first_equal(stored, pairs[suspects]) != np.arange(len(suspects))
-    return repeated
-
-
-def _first_equal(stored: list[Matrix], pairs: Indices) -> Indices:
-    """For each pair, the place of the first one with the same values."""
+def _first_copies(x: Matrix, y: Matrix, pairs: Indices) -> Matrix:
+    """Whether each pair is the first to have its two rows' values."""
     # Adding zero turns -0.0 into 0.0, so that equal values have equal bytes.
-    x, y = (view[rows] + 0.0 for view, rows in zip(stored, pairs.T, strict=True))
-    keys = (a.tobytes() + d.tobytes() for a, d in zip(x, y, strict=True))
-    places: dict[bytes, int] = {}
-    return np.array([places.setdefault(key, place) for place, key in enumerate(keys)], np.intp)
+    hashes = (sha256((x[i] + 0.0).tobytes() + (y[j] + 0.0).tobytes()).digest() for i, j in pairs.tolist())
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(key, place) == place for place, key in enumerate(hashes)], bool)
 
 
 def _true_pairs(items: dict[str, Any]) -> Indices:
