@@ -55,10 +55,14 @@ class Split(RowSets):
 
 def _first_copies(x: Matrix, y: Matrix, pairs: Indices) -> Matrix:
     """Whether each pair is the first to have its two rows' values."""
-    # Adding zero turns -0.0 into 0.0, so that equal values have equal bytes.
-    hashes = (sha256((x[i] + 0.0).tobytes() + (y[j] + 0.0).tobytes()).digest() for i, j in pairs.tolist())
-    first: dict[bytes, int] = {}
-    return np.array([first.setdefault(key, place) == place for place, key in enumerate(hashes)], bool)
+    # The rows' first entries tell most pairs apart, so only the others are read in whole.
+    starts = x[pairs[:, 0], 0] + 1j * y[pairs[:, 1], 0]
+    _, kinds, counts = np.unique(starts, return_inverse=True, return_counts=True)
+    is_first, first = counts[kinds] == 1, dict[bytes, int]()
+    for place in np.flatnonzero(~is_first):
+        values = np.concatenate([x[pairs[place, 0]], y[pairs[place, 1]]]) + 0.0  # Which turns -0.0 into 0.0.
+        is_first[place] = first.setdefault(sha256(values.tobytes()).digest(), place) == place
+    return is_first
 
 
 def _true_pairs(items: dict[str, Any]) -> Indices:
