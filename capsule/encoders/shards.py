@@ -9,7 +9,8 @@ from capsule.device import Device
 from capsule.encoders import text_features
 from capsule.encoders.batches import Batch
 from capsule.encoders.extra import needs_extra
-from capsule.encoders.feature_cache import Feature, FeatureCache
+from capsule.encoders.feature import Feature, Outcome
+from capsule.encoders.feature_cache import FeatureCache
 from capsule.encoders.picture import HASHED_VIDEOS, HashedVideo
 from capsule.encoders.recipe import Recipe
 from capsule.terminal import progress
@@ -21,11 +22,11 @@ Wanted = list[tuple[Batch, list[str]]]
 class Extraction(NamedTuple):
     recipes: Mapping[str, Recipe]
     device: Device
-    batch_size: int | None
+    micro_batch_size: int | None
     hashed_videos: set[HashedVideo]
 
     def caches(self) -> dict[str, FeatureCache]:
-        return {name: FeatureCache(r, self.device, self.batch_size) for name, r in self.recipes.items()}
+        return {name: FeatureCache(r, self.device, self.micro_batch_size) for name, r in self.recipes.items()}
 
     def fill(self, shard: Wanted) -> None:
         HASHED_VIDEOS.update(self.hashed_videos)
@@ -42,16 +43,16 @@ class Extraction(NamedTuple):
                     caches[name].put(batch, list(map(_unit, outcomes)))
                     advance(len(outcomes))
 
-    def _compute(self, wanted: Wanted) -> Iterator[tuple[str, Batch, list[Feature | str]]]:
+    def _compute(self, wanted: Wanted) -> Iterator[tuple[str, Batch, list[Outcome]]]:
         needed = {name for _, names in wanted for name in names}
         recipes: dict[str, Any] = {name: recipe for name, recipe in self.recipes.items() if name in needed}
         if any(recipe.modality == "image" for recipe in recipes.values()):
             from capsule.encoders import picture_features
 
-            yield from picture_features.compute(recipes, wanted, self.device, self.batch_size)
+            yield from picture_features.compute(recipes, wanted, self.device, self.micro_batch_size)
             return
         for name, recipe in recipes.items():
-            encode = text_features.load(name, recipe, self.device, self.batch_size)
+            encode = text_features.load(name, recipe, self.device, self.micro_batch_size)
             for batch in (batch for batch, names in wanted if name in names):
                 texts = list(map(str, batch.members))
                 problems = {t: problem for t in texts if (problem := text_features.problem_with(t, [recipe]))}
@@ -60,7 +61,8 @@ class Extraction(NamedTuple):
             del encode  # Before the next model loads.
 
 
-def _unit(outcome: Feature | str) -> Feature | str:
+def _unit(outcome: Outcome) -> Outcome:
+    """v / ||v||, with the norm taken in float64."""
     if isinstance(outcome, str):
         return outcome
     length = np.linalg.norm(outcome.vector.astype(np.float64))

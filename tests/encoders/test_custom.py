@@ -10,7 +10,6 @@ import timm
 import torch
 import transformers
 from gensim.models import KeyedVectors
-from huggingface_hub import constants
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
@@ -19,9 +18,8 @@ from sentence_transformers.sentence_transformer import modules
 from capsule.encoders.cache import checked_folder
 from capsule.encoders.fetch import fetch
 from capsule.errors import InputError, PinError, SetupError
-from tests.encoders.support import custom, features, unit
+from tests.encoders.support import SMALL, custom, features, unit
 
-SMALL = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 VIT = SMALL | {"image_size": 32, "patch_size": 8}
 SWIN = {"image_size": 32, "embed_dim": 8, "depths": [1], "num_heads": [2], "window_size": 4}
 CONVOLUTIONS = {"hidden_sizes": [8] * 4, "depths": [1] * 4}
@@ -225,9 +223,7 @@ def test_the_wrong_kind_of_folder_gets_a_hint(tiny_folder):
         custom(tiny_folder, timm="./absent")
 
 
-def test_locking_checks_small_files_against_the_hubs_listing(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "ENDPOINT", server.url)
-    monkeypatch.setenv("HF_TOKEN", "made-up")
+def test_locking_checks_small_files_against_the_hubs_listing(server, hub, tmp_path):
     with pytest.raises(SetupError, match="Cannot look up some/model"):
         custom(tmp_path, timm="some/model")
     commit, stated = "a" * 40, hashlib.sha1(b"blob 2\0{}").hexdigest()
