@@ -29,7 +29,7 @@ class Split(RowSets):
             pairs = pairs[shuffle(len(pairs), seed, "map/split")]
             free[0][pairs[:, 0]] = free[1][pairs[:, 1]] = False
             pairs = pairs[
-                _first_copies(stored["x"], stored["y"], np.concatenate([known, pairs]))[len(known) :]
+                first_copies(stored["x"], stored["y"], np.concatenate([known, pairs]))[len(known) :]
             ]
             if type(settings["pairs"]) is int:
                 known, pairs = pairs[: settings["pairs"]], pairs[settings["pairs"] :]
@@ -53,7 +53,7 @@ class Split(RowSets):
         return self._sets[name][SIDES.index(side)]
 
 
-def _first_copies(x: Matrix, y: Matrix, pairs: Indices) -> Matrix:
+def first_copies(x: Matrix, y: Matrix, pairs: Indices) -> Matrix:
     """Whether each pair is the first to have its two rows' values."""
     # The rows' first entries tell most pairs apart, so only the others are read in whole.
     starts = x[pairs[:, 0], 0] + 1j * y[pairs[:, 1], 0]

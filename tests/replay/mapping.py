@@ -34,6 +34,17 @@ restarts = 2
 batch = 20
 rounds = [{ batch = 16, steps = 1, keep = 2 }, { batch = 22, steps = 1, keep = 1 }]
 """
+BRIEF = """
+name = "small"
+analysis = "map"
+x.a.features = "../y.npy"
+map = {{ method = "paper", clusters = 4, restarts = 1, steps = 1, nulls = 2{} }}
+y.b.features = "../near-copy-y.npy"
+"""
+STUDIES = {
+    "baseline-study": BRIEF.format(', baselines = ["identity"]'),  # An aligner that replay does not know.
+    "mixed-study": BRIEF.format("") + 'y.noise.features = "../noise.npy"',
+}
 
 
 def run_python(*arguments, folder=ROOT, **environment):
@@ -61,6 +72,7 @@ def write_inputs(folder):
         "near-copy-y": np.vstack([y[:-1], np.nextafter(y[0], np.inf)]),
         "flat": 1e200 * x[:, :2] @ random.normal(size=(2, 70)),
         "fewer": y[:70],
+        "noise": random.normal(size=y.shape),
     }
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array)
@@ -75,11 +87,15 @@ def write_inputs(folder):
         (folder / f"{name}.txt").write_text("\n".join(entries) + "\n")
     (folder / "pairs.csv").write_text("x,y\n3,3\n1,1\n8,8\n")
     (folder / "study.toml").write_text(SEARCH)
+    for name, text in STUDIES.items():
+        (folder / name).mkdir()
+        (folder / name / "study.toml").write_text(text)
 
 
 PAPER = ("--method", "paper", *SMALL)
 COMMANDS = {
     "search": ("run", "."),
+    **{name.removesuffix("-study"): ("run", name) for name in STUDIES},
     "repeated": ("align", "repeated-x.npy", "repeated-y.npy", "--holdout", "0", "--labels", "x.txt", *PAPER),
     "near-copy": ("align", "near-copy-x.npy", "near-copy-y.npy", *PAPER),
     "rank-deficient": ("align", "flat.npy", "y.npy", "--pairs", "pairs.csv", *SMALL),
@@ -106,6 +122,7 @@ def write_records(folder):
     write_inputs(folder)
     commands = [
         ["lock", "."],
+        *(["lock", name] for name in STUDIES),
         *([*command, "--device", "cpu", "--out", name] for name, command in COMMANDS.items()),
     ]
     run_python("-c", WRITER, json.dumps(commands), folder=folder)

@@ -7,11 +7,13 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from replay.designs import plan, population
-from replay.designs.summary import Summariser
+from replay.align import certificates, population
+from replay.align.agreement import Agreement
+from replay.align.decision import by_bootstrap
+from replay.align.estimates import Estimator
+from replay.deadline import Deadline
 from replay.draws import stream
 from replay.errors import Disagreement
-from replay.maps import certificates
 from tests.replay.designing import STUDIES, write_records
 from tests.replay.edits import DROP, array, manifest, results, setting
 from tests.replay.forging import copy_record, edit_array, edit_json, reseal, write_sums
@@ -41,7 +43,7 @@ def selected(records, tmp_path):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_an_honest_record_passes_with_small_tiles(name, records, monkeypatch):
-    monkeypatch.setattr(certificates, "NARROW_TILE", (5, 7))
+    monkeypatch.setattr(certificates, "TILE", (5, 7))
     assert not any(cell["borderline"] for cell in accepted(records[name]).cells)
 
 
@@ -53,14 +55,18 @@ def test_another_kernel(records):
 
 def test_what_a_reviewer_is_told(records):
     findings = accepted(records["selected"])
-    effect = findings.summary["pairings"][0]["effects"]["lead"]["test"]["x_to_y"]["foscttm"]
-    figure = "{:.4f} [{:.3f}, {:.3f}]".format(effect["mean"], *effect["interval"])
-    assert ["  effect lead", figure] in [row[:2] for row in findings.table]
-    for words in ("by more than 0.01", "test shares no group with any fit", "share no source in blind"):
-        assert words in findings.verdict
-    verdict = accepted(records["thinned"]).verdict
-    assert "Up to 7 queries of exposed share a source" in verdict and "The sides of blind share" in verdict
-    assert "shares no" not in verdict
+    effect = findings.summary["view_pairs"][0]["effects"]["lead"]["test"]["x_to_y"]["foscttm"]
+    row, claims = findings.rows[-1], " ".join(findings.not_proved)
+    assert (row["fit"], row["foscttm"]) == ("a__b__lead (effect)", effect["mean"])
+    assert row["95% foscttm"] == "{:.3f} to {:.3f}".format(*effect["interval"])
+    assert findings.rows[0]["outcome"] == findings.summary["view_pairs"][0]["decision"]["blind_outcome"]
+    assert "margin = 0.01, closes = 0.5" in claims and "share" not in claims
+    claims = " ".join(accepted(records["thinned"]).not_proved)
+    assert "share with a fit: exposed" in claims and "their sides share: blind" in claims
+
+
+def experiment(*trail, to):
+    return manifest("map", *trail, to=to)
 
 
 def design(*trail, to):
@@ -76,7 +82,7 @@ def both(*forgeries):
 
 
 def by_group(change):
-    return results("cells", 0, "scores", "test", "x_to_y", "by_group", to=change)
+    return results("cells", 0, "fits", "blind", "scores", "test", "x_to_y", "by_group", to=change)
 
 
 def copied_map(source, target):
@@ -100,7 +106,10 @@ SELECTED = {
     "a hand-picked part": (column("part", to=["fit"] * 180), "no part column"),
     "rows moved between groups": (column("group", to=lambda a: a[1:] + a[:1]), "sides: items.json"),
     "a side reordered": (setting("items.json", "y", "id", to=lambda a: a[::-1]), "found another order"),
-    "a side with classes": (setting("items.json", "y", "class", to=[]), "extra: class"),
+    "a side with classes": (
+        setting("items.json", "y", to=lambda y: y | {"class": y["id"]}),
+        "the settings call for",
+    ),
     "a population cut short": (column("classes", "verb", to=lambda a: a[1:]), "180 entries, found 179"),
     "an id twice": (column("id", 0, to="row1"), "180 distinct ids"),
     "no population": (setting("items.json", "tables", to=DROP), "missing: tables"),
@@ -114,25 +123,36 @@ SELECTED = {
         both(design("sets", "left", "share", to="y"), design("sets", "right", "share", to="x")),
         "cell a__b__blind__seed0",
     ),
-    "a fit on scored rows": (design("fits", "random", "x", to="test"), "no row that a fit gets"),
-    "a query outside the gallery": (design("scores", "test", "queries", to="fit"), "no query outside it"),
-    "a paired fit of two sets": (design("fits", "paired", "y", to="right"), "fits, paired, y"),
-    "a shuffle disowned": (design("fits", "shuffled", "shuffled", to=False), "decision, controls[0]"),
-    "priors dropped": (design("fits", "probe", "priors", to=False), "witness: cell a__b__probe, map["),
-    "unknown classes": (design("fits", "probe", "classes", to="noun"), "fits, probe, classes"),
-    "an effect of a probe": (design("effects", "lead", "less", to="probe"), "effects, lead, less"),
-    "an effect across seeds": (design("effects", "lead", "less", to="paired"), "both seeded, or neither"),
-    "an effect hidden": (results("summary", "pairings", 0, "effects", to={}), "missing: lead"),
+    "a fit on scored rows": (experiment("fits", "random", "x", to="test"), "no row that a fit gets"),
+    "a query outside the gallery": (experiment("scores", "test", "queries", to="fit"), "no query outside it"),
+    "a paired fit of two sets": (experiment("fits", "paired", "y", to="right"), "fits, paired, y"),
+    "a shuffle disowned": (experiment("fits", "shuffled", "shuffled", to=False), "decision, controls[0]"),
+    "priors dropped": (experiment("fits", "probe", "priors", to=False), "witness: cell a__b__probe, map["),
+    "unknown classes": (experiment("fits", "probe", "classes", to="noun"), "fits, probe, classes"),
+    "an effect of a probe": (experiment("effects", "lead", "less", to="probe"), "effects, lead, less"),
+    "an effect across seeds": (experiment("effects", "lead", "less", to="paired"), "both seeded, or neither"),
+    "an effect hidden": (results("summary", "view_pairs", 0, "effects", to={}), "missing: lead"),
     "another bootstrap": (design("seed", to=lambda seed: seed + 1), ".interval["),
-    "a higher margin": (design("decision", "margin", to=1), "decision.beats."),
-    "a negative margin": (design("decision", "margin", to=-1), "a number from 0 to 1"),
-    "no controls": (design("decision", "controls", to=[]), "one or more fits"),
-    "a control left out": (design("decision", "controls", to=["random"]), "extra: shuffled"),
-    "the decision dropped": (design("decision", to=DROP), "decision: summary, pairing a__b: expected null"),
+    "a higher margin": (experiment("decision", "margin", to=1), "decision.beats."),
+    "a negative margin": (experiment("decision", "margin", to=-1), "a number from 0 to 1"),
+    "no controls": (experiment("decision", "controls", to=[]), "one or more distinct fits"),
+    "a control twice": (experiment("decision", "controls", to=["random"] * 2), "distinct fits"),
+    "the other rule": (experiment("decision", "rule", to="nulls"), "decision, rule: expected 'bootstrap'"),
+    "a within-class metric": (experiment("decision", "metric", to="foscttm_in_class"), "decision, metric"),
+    "another metric": (experiment("decision", "metric", to="recall@1"), "decision."),
+    "no scores": (experiment("scores", to={}), "the number of scores"),
+    "a control left out": (experiment("decision", "controls", to=["random"]), "extra: shuffled"),
+    "the decision dropped": (
+        experiment("decision", to=DROP),
+        "decision: summary, view pair a__b: expected null",
+    ),
     "the truth disowned": (manifest("paired", to=False), "manifest.json, paired"),
     "a key of plain maps": (manifest("map", "nulls", to=9), "extra: nulls"),
     "a seed dropped": (results("cells", to=lambda cells: cells[1:]), "missing: a__b__blind__seed0"),
-    "scores kept back": (results("cells", 0, "scores", to=None), "cell a__b__blind__seed0, scores"),
+    "scores kept back": (
+        results("cells", 0, "fits", "blind", "scores", to=None),
+        "cell a__b__blind__seed0, fits.blind.scores",
+    ),
     "a group left out": (by_group(lambda groups: dict(list(groups.items())[1:])), "by_group: missing: g"),
     "groups reordered": (by_group(lambda groups: dict(reversed(groups.items()))), "its order"),
     "the paired map as the blind": (copied_map("paired", "blind__seed1"), "cell a__b__blind__seed1, map["),
@@ -141,11 +161,14 @@ SELECTED = {
 }
 THINNED = {
     "splits that share a group": (
-        design("scores", "exposed", "apart", to="group"),
+        experiment("scores", "exposed", "apart", to="group"),
         "no group in the gallery",
     ),
-    "splits that share a source": (design("scores", "exposed", "apart", to="source"), "apart: score exposed"),
-    "sides that share a source": (design("fits", "blind", "apart", to=True), "apart: fit blind"),
+    "splits that share a source": (
+        experiment("scores", "exposed", "apart", to="source"),
+        "apart: score exposed",
+    ),
+    "sides that share a source": (experiment("fits", "blind", "apart", to=True), "apart: fit blind"),
     "sources hidden": (column("source", to=DROP), "set: exposed: expected one or more rows"),
     "other draws": (design("seed", to=lambda seed: seed + 1), "sides: items.json"),
     "a larger sample": (design("sets", "exposed", "sample", to=8), "sides: items.json, x, id"),
@@ -155,21 +178,22 @@ THINNED = {
     "too few groups to weigh": (
         both(
             column("group", to=merged),
-            design("scores", "exposed", to=lambda score: score | {"by": ["group"], "weigh_groups": True}),
+            experiment("scores", "exposed", to=lambda score: score | {"by": ["group"], "weigh_groups": True}),
         ),
         "5 groups or more, found 1",
     ),
     "by a missing column": (
-        both(column("group", to=DROP), design("scores", "exposed", "by", to=["group"])),
+        both(column("group", to=DROP), experiment("scores", "exposed", "by", to=["group"])),
         "by: score exposed",
     ),
 }
 HELD = {
-    "another part": (manifest("map", "holdout", "part", to="fit"), "cell a__b, rows"),
-    "a part of no rows": (manifest("map", "holdout", "part", to="none"), "at least 5 scored pairs"),
-    "a count for the part": (manifest("map", "holdout", to=36), "the settings call for"),
+    "another part": (manifest("map", "split", "holdout", "part", to="fit"), "scored_pairs: cell a__b"),
+    "a part of no rows": (manifest("map", "split", "holdout", "part", to="none"), "at least 5 scored pairs"),
+    "a count for the part": (manifest("map", "split", "holdout", to=36), "the settings call for"),
     "a pair across parts": (setting("items.json", "y", "part", 0, to="fit"), "the part of row0"),
     "categories claimed": (manifest("items", "coco", to={"categories": True}), "the settings call for"),
+    "a population": (setting("items.json", "tables", to={"population": {"id": []}}), "extra: tables"),
     "a file not pinned": (manifest("items", "files", to=["more.json"]), "missing: more.json"),
 }
 FORGERIES = {
@@ -221,19 +245,22 @@ def test_a_failed_cell_withholds_the_verdict_and_the_scores(selected):
     shutil.rmtree(selected / "witnesses/a__b__probe")
     results("cells", -1, to=failing)(selected)
     write_sums(selected)
-    rejected(selected, "pairings: summary: expected 0 entries")
-    with edit_json(selected / "results.json") as value:
-        value["summary"] = {"cells": 8, "failed": 1, "pairings": [], "verdict": "withheld"}
-        value["cells"][0]["scores"] = None
+    rejected(selected, "failed: summary: expected 1")
+    results("summary", "failed", to=1)(selected)
     write_sums(selected)
-    assert refused(selected, "failed cells").findings.verdict == "withheld. 1 of 8 cells failed."
-    results("cells", 1, "scores", "test", "x_to_y", "foscttm", to=2)(selected)
+    rejected(selected, "view_pairs: summary: expected 0 entries")
+    with edit_json(selected / "results.json") as value:
+        value["summary"] = {"cells": 8, "failed": 1, "view_pairs": [], "verdict": "withheld"}
+        value["cells"][0]["fits"]["blind"]["scores"] = None
+    write_sums(selected)
+    assert refused(selected, "failed cells").findings.rows[-1] == {"cell": "a__b__probe", "status": "failed"}
+    results("cells", 1, "fits", "blind", "scores", "test", "x_to_y", "foscttm", to=2)(selected)
     write_sums(selected)
     rejected(selected, "scores.test.x_to_y.foscttm: cell a__b__blind__seed1")
 
 
 def test_limits(selected, monkeypatch):
-    monkeypatch.setattr(plan, "MOST_BOOTSTRAP_WORDS", 999)
+    monkeypatch.setattr("replay.align.design.MOST_BOOTSTRAP_WORDS", 999)
     refused(selected, "at most 999 groups times draws, found 1,000")
     monkeypatch.setattr(population, "MOST_ROWS", 179)
     refused(selected, "at most 179 rows")
@@ -246,7 +273,7 @@ def test_an_interval_is_that_of_the_draws_one_by_one():
     columns, draws = np.random.default_rng(0).random(7), 119
     words = stream(5, "design/bootstrap", 0, 7 * draws).tolist()
     means = sorted(np.mean([columns[word % 7] for word in words[7 * d : 7 * d + 7]]) for d in range(draws))
-    interval = Summariser({"seed": 5, "bootstrap": draws})._estimate(columns)["interval"]
+    interval = Estimator({"seed": 5, "bootstrap": draws}, Deadline()).estimate(columns[None])["interval"]
     assert interval == pytest.approx([means[2], means[116]], abs=1e-15)
 
 
@@ -264,17 +291,15 @@ def test_an_interval_is_that_of_the_draws_one_by_one():
 )
 def test_the_decision(unpaired, paired, outcomes):
     """The control is at 0.1 and so is the margin. Only a comparison at equality has two outcomes."""
-    rule = {"score": "s", "measure": "recall@1", "unpaired": "u", "paired": ["p"], "controls": ["c"]}
-    summariser = Summariser({"seed": 0, "bootstrap": 40, "decision": rule | {"margin": 0.1, "closes": 0.5}})
+    rule = {"unpaired": "u", "paired": ["p"], "controls": ["c"], "margin": 0.1, "closes": 0.5}
+    estimator, agreement = Estimator({"seed": 0, "bootstrap": 40}, Deadline()), Agreement("here")
     rows = {"u": unpaired, "p": [paired], "c": [0.1, 0.1]}
-    fits = {name: {("s", "x_to_y", "recall@1"): np.outer(row, np.ones(5))} for name, row in rows.items()}
-    passed = set()
-    for standing in ("fails", "partial", "beats"):
-        beats = {"u": standing != "fails", "p": paired > 0.2}
+    grids, passed = {name: np.outer(row, np.ones(5)) for name, row in rows.items()}, set()
+    for outcome in ("fails", "partial", "beats"):
+        beats = {"u": outcome != "fails", "p": paired > 0.2}
+        found = {"gains": {}, "beats": beats, "blind_outcome": outcome, "verdict": ""}
         with suppress(Disagreement):
-            decision = summariser._decide(
-                fits, {"gains": {}, "beats": beats, "standing": standing, "verdict": ""}
-            )
-            passed.add((decision["standing"], decision["verdict"]))
+            decision = by_bootstrap(rule, grids, estimator, found, agreement)
+            passed.add((decision["blind_outcome"], decision["verdict"]))
     assert passed == outcomes
-    assert summariser.agreement.borderline == (len(outcomes) > 1)
+    assert agreement.borderline == (len(outcomes) > 1)

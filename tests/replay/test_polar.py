@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from replay.maps.certificates import polar, polar_within
+from replay.align.certificates import polar, polar_within
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 SHAPES = [(1, 1), (1, 7), (7, 1), (2, 2), (50, 50), (20, 45), (45, 20)]
@@ -53,6 +53,6 @@ def test_polar_follows_the_formula_just_over_the_cutoff():
 def test_polar_within_a_few_rows_equals_the_formula(spectrum):
     matrix, expected = known((40, 30), SPECTRA[spectrum](6))
     spanning = np.linalg.svd(matrix)[0][:, :6].T
-    factor = polar_within(np.random.default_rng(0).normal(size=(9, 6)) @ spanning, 30)
+    factor = polar_within([np.random.default_rng(0).normal(size=(9, 6)) @ spanning], (40, 30))
     assert factor is not polar
     np.testing.assert_allclose(factor(matrix), expected, rtol=0, atol=1e-9)

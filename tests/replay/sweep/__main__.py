@@ -18,7 +18,7 @@ parser.add_argument("--records", type=Path, help="a folder that keeps the honest
 options = parser.parse_args()
 specimens = specimens_in(options.records)
 
-LINE = "{:<32}{:>8}{:>8}{:>10}{:>7}"
+LINE = "{:<36}{:>8}{:>8}{:>10}{:>7}"
 print(LINE.format("kind", "tried", "caught", "harmless", "holes"))
 rows, reasons = [], Counter()
 with threadpool_limits(1):

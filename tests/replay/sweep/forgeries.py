@@ -27,6 +27,8 @@ WORDS = [
         "cosine|euclidean|other",
         "strong|spectral",
         "blind|procrustes|ridge|random|probe",
+        "unpaired|training|scored",
+        "nulls|bootstrap",
         "fit|test",
         "group|class|source",
         "x|y",

@@ -11,7 +11,8 @@ from replay.keys import Keys
 from tests.authority import Authority, Collector
 from tests.replay.bagging import write_bag
 from tests.replay.dating import Study
-from tests.replay.mapping import WRITER, run_python
+from tests.replay.forging import copy_record
+from tests.replay.mapping import ROOT, WRITER, run_python
 
 ROWS = 40
 MATCH = 'analysis = "match"\nmatch.effort = 0.05\n'
@@ -75,6 +76,7 @@ STUDIES = {
         ROWS,
         PAPER + 'items.table = "parts.csv"\nmap.nulls = 2\nmap.holdout = { part = "test" }',
     ),
+    "map, an unknown aligner": (20, PAPER + 'map.nulls = 2\nmap.baselines = ["identity"]'),
     "map, unpaired": (20, PAPER + LABELS + 'paired = false\nmap.pairs = "pairs.csv"'),
     "design, selection and decision": (ROWS, PAPER + SELECTED),
     "design, probe and thinning": (ROWS, PAPER + PROBED),
@@ -85,7 +87,17 @@ OVERLAP_FILES = {
     "links.csv": "image_id,coco_id\n1,10\n2,\n4,11\n4,12\n",
     **{"a/copy": "one", "a/own": "two", "b/first": "one", "b/second": "one", "b/own": "three"},
 }
-KINDS = [*STUDIES, "overlap", "chronology", "deposit"]
+# Frozen records of format 1: one for each path through its adapter.
+RELEASED = {
+    f"{kind}, format 1, {name}": ROOT / "tests/released/format-1/records" / name
+    for kind, names in (
+        ("match", ["match-searched"]),
+        ("map", ["map-part", "map-search", "map-unpaired", "map-unpaired-labels"]),
+        ("design", ["design", "design-described"]),
+    )
+    for name in names
+}
+KINDS = [*STUDIES, *RELEASED, "overlap", "chronology", "deposit"]
 
 
 @dataclass
@@ -153,6 +165,8 @@ def write_specimens(folder):
         write_study(folder / str(number), kind)
         commands += [["lock", str(number)], ["run", str(number), "--device", "cpu", "--out", kind]]
     run_python("-c", WRITER, json.dumps(commands), folder=folder)
+    for kind, record in RELEASED.items():
+        copy_record(record, folder / kind)
     write_bag(folder / "match, distances", folder / "deposit")
     study, training = Study(folder / "chronology"), {"x/a": {"until": "2019", "source": "a model card"}}
     study.register().stamp(Authority(folder / "authority")).attest(Collector(folder / "collector"))
