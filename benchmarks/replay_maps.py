@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from replay import format_1
 from replay.analyses import load_analysis
 from replay.verify import verify
 
@@ -60,13 +61,17 @@ class Floor:
 
 
 def needed(record: Path) -> Floor:
+    """For a plain `[map]`, of either format."""
     manifest, floor = json.loads((record / "manifest.json").read_bytes()), Floor()
+    is_old = manifest["format"] == 1
+    settings = format_1.settings("map", manifest["map"], manifest) if is_old else manifest["map"]
     for cell in json.loads((record / "results.json").read_bytes())["cells"]:
         files = (record / "witnesses" / cell["name"]).iterdir()
         shapes = {path.stem: np.load(path, mmap_mode="r").shape for path in files}
-        _add_fit(floor, manifest["map"], cell["rows"], shapes)
+        rows = cell["rows"] if is_old else cell["fits"]["blind"]["rows"] | {"scored": cell["scored_pairs"]}
+        _add_fit(floor, settings["solver"], rows, shapes)
         if manifest["paired"]:
-            _add_scoring(floor, manifest["map"], cell["rows"], *shapes["map"])
+            _add_scoring(floor, settings["split"] | settings["decision"], rows, *shapes["map"])
     return floor
 
 
@@ -89,7 +94,7 @@ def _add_fit(floor: Floor, settings: dict[str, Any], rows: dict[str, int], shape
             floor.add(1, "gram", rows[name[0]], shape[0])
             floor.add(1, "eigenvalues", shape[0])
             floor.add(1, "float64", rows[name[0]], *shape)
-    if settings["method"] == "search":
+    if "trial-x-labels" in shapes:
         trials, restarts, size = shapes["trial-x-labels"]
         for trial in range(trials):
             floor.starts(restarts, size, search["clusters"][trial % len(search["clusters"])], *reduced)
@@ -138,7 +143,7 @@ def _seconds(kind: str, *sizes: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the replay of map records against its floor.")
     parser.add_argument("records", nargs="+", type=Path, metavar="RECORD", help="a record's folder")
-    load_analysis("map", {})  # Importing is no part of the check.
+    load_analysis("map")  # Importing is no part of the check.
     for record in parser.parse_args().records:
         with threadpool_limits(1):
             start = time.process_time()
