@@ -20,10 +20,11 @@ class Findings:
     """What an analysis recomputed from a record that it found consistent."""
 
     cells: list[dict[str, Any]]  # This and the summary have the shape of the record's own results.json.
-    summary: dict[str, Any]  # Its "verdict" is shown after the table.
+    summary: dict[str, Any]  # Its "grade", if any, and "verdict" are shown after the table.
     rows: list[dict[str, Any]]  # The table: texts, numbers and None, under the same keys in every row.
     coverage: str  # How much was recomputed, as in "720 of 720 assignments recomputed".
     not_proved: tuple[str, ...] = ()  # Beyond what replay proves of no record.
+    fold: str | None = None  # The column from which a table that is too wide goes on in a second block.
 
 
 class Analysis(Protocol):

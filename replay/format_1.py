@@ -13,6 +13,7 @@ from replay.shapes import agree, conform, require, require_keys
 Entry = dict[str, Any]
 
 UNREPORTED = object()  # In place of what format 2 reports and format 1 does not. No JSON value is this.
+MATCH_LACKS = ("grade", "by_hubness", "same_features", "hub_pearson", "residual_pearson")
 WHERE = "manifest.json, map"
 CUTOFFS = (1, 5, 10)
 MEASURES = ("foscttm", *(f"{name}@{k}" for name in ("recall", "class_hit") for k in CUTOFFS))
@@ -49,6 +50,12 @@ def match_cell(reported: dict[str, Any]) -> dict[str, Any]:
         return reported
     renamed = _renamed(diagnostics, "threshold", "critical_correlation", "results.json, diagnostics")
     return reported | {"diagnostics": renamed}
+
+
+def match_verdict(grades: list[str]) -> str:
+    """From the grades that the cells would have in format 2."""
+    recovered = grades.count("recovered")
+    return "recovered" if recovered == len(grades) else "mixed" if recovered else "not recovered"
 
 
 def map_cell(reported: Entry, settings: Entry, where: str) -> Entry:

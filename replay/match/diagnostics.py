@@ -1,36 +1,47 @@
 """A cell's diagnostics: three readings of each, and the reported value against them."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from replay.errors import quote
 from replay.match import measures
-from replay.match.fields import STRETCHES, Field, Floats, correlation, root_mean_square
+from replay.match.fields import STRETCHES, Field, Floats, correlation, entries_of, root_mean_square
 from replay.shapes import agree, is_number, require, require_keys
 
 MEASURED = (
     *("effective_rank_x", "effective_rank_y", "directions_x", "directions_y", "hubness_x", "hubness_y"),
     *("hubless_pearson", "cka", "shared_directions", "shared_null", "shared_dimension", "neighbour_overlap"),
+    *("hub_pearson", "residual_pearson"),
 )
 SHIFTS = [0, -1, 1]  # Which way 0.7 moves in the reading of each stretch.
 COARSEST, LEAST_RESIDUAL, LEAST_SQUARED_SPREAD, SHARED_COSINE = 1e-10, 1e-3, 1e-6, 0.7
+LEAST_HUBS, LEAST_HUB_PRODUCT = 1e-3, 1e-3
 FEWEST_ROWS_FOR_THIRDS = 12
 
 Readings = dict[str, list[Any]]  # For each diagnostic, its three readings.
 
 
 def check_diagnostics(
-    reported: Any, x: Field, y: Field, paired: bool, squared: bool, seed: int, where: str
+    reported: Any,
+    x: Field,
+    y: Field,
+    paired: bool,
+    squared: bool,
+    seed: int,
+    where: str,
+    absent: Collection[str] = (),
 ) -> tuple[dict[str, Any], bool]:
-    """The diagnostics as defined, and whether any is borderline."""
-    require_keys(reported, ["critical_correlation", *MEASURED], where := f"{where}, diagnostics")
+    """The diagnostics as defined, and whether any is borderline. The record's format lacks the `absent`."""
+    keys = [key for key in MEASURED if key not in absent]
+    require_keys(reported, ["critical_correlation", *keys], where := f"{where}, diagnostics")
     critical = math.sqrt(4 * math.log(x.n) / x.n)
     agree(reported["critical_correlation"], critical, "critical_correlation", where, 1e-12)
     readings, margin = take_readings(x, y, paired, squared, seed)
-    disagreements = [_check_one(reported[key], readings[key], margin, key, where) for key in MEASURED]
-    defined = {key: readings[key][0] for key in MEASURED}
+    disagreements = [_check_one(reported[key], readings[key], margin, key, where) for key in keys]
+    defined = {key: readings[key][0] for key in keys}
     return {"critical_correlation": critical} | defined, any(disagreements)
 
 
@@ -73,6 +84,7 @@ def _read(x: Field, y: Field, paired: bool, squared: bool, seed: int, margin: fl
     if paired:
         readings["hubless_pearson"] = _hubless_pearson(x, y)
         readings["cka"] = _euclidean_cka(x, y) if squared else readings["hubless_pearson"]
+        readings |= _hubs_and_rests(x, y)
         readings["neighbour_overlap"] = measures.neighbour_overlaps(x, y)
         sizes = list(zip(readings["directions_x"], readings["directions_y"], strict=True))
         readings |= _shared(leading["x"], leading["y"], sizes, seed, margin)
@@ -94,10 +106,39 @@ def _exceed(cutoff: float, sizes: list[tuple[float, float]]) -> list[bool]:
 
 
 def _hubless_pearson(x: Field, y: Field) -> list[float | None]:
-    first, second = _residual(x), _residual(y)
+    return _cosine(_residual(x), _residual(y), x, y)
+
+
+def _cosine(first: Floats, second: Floats, x: Field, y: Field) -> list[float | None]:
+    """The readings of the cosine between two sets of entries of mean 0, which are parts of `x` and of `y`."""
     sizes = [(root_mean_square(first), x.spread), (root_mean_square(second), y.spread)]
     defined = _exceed(LEAST_RESIDUAL, sizes)
     return _null_unless(defined, [correlation(first, second) if any(defined) else None] * 3)
+
+
+def _hubs_and_rests(x: Field, y: Field) -> Readings:
+    defined = _exceed(LEAST_HUBS, [(root_mean_square(field.hubs), field.spread) for field in (x, y)])
+    if not any(defined):
+        return {}
+    rests = zip(_rests(x), _rests(y), strict=True)
+    cosines = [_cosine(first, second, x, y)[index] for index, (first, second) in enumerate(rests)]
+    return {
+        "hub_pearson": _null_unless(defined, [correlation(x.hubs, y.hubs)] * 3),
+        "residual_pearson": _null_unless(defined, cosines),
+    }
+
+
+def _rests(field: Field) -> list[Floats]:
+    """For each reading, the entries R - T <R, T> / <T, T>, or R if T is too small.
+
+    R is the field's residual and T that of g g', for the hub terms g (n,) at a root mean square of 1.
+    """
+    scaled = field.hubs / root_mean_square(field.hubs)
+    product = _residual(Field(field.n, entries_of(np.outer(scaled, scaled)), 0.0))
+    residual, size = _residual(field), root_mean_square(product)
+    projected = _exceed(LEAST_HUB_PRODUCT, [(size, 1.0)])
+    rest = residual - np.mean(residual * product) / size**2 * product if any(projected) else residual
+    return [rest if taken else residual for taken in projected]
 
 
 def _euclidean_cka(x: Field, y: Field) -> list[float | None]:

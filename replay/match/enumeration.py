@@ -71,8 +71,29 @@ class Enumeration:
         costs += self.costs_within(tails, self.split)[:, np.newaxis]
         return Block(heads, tails, costs)
 
+    def cheapest(self, other_than: Rows | None) -> Rows:
+        """An assignment of the lowest cost, once that one is left out."""
+        best, lowest = np.arange(self.n), math.inf
+        for tail_set in self.tail_sets():
+            block = self.block(tail_set)
+            if other_than is not None and tail_set == self._tail_set(other_than):
+                block.costs[self._place(block, other_than)] = np.inf
+            tail, head = divmod(int(block.costs.argmin()), len(block.heads))
+            if block.costs[tail, head] < lowest:
+                best, lowest = np.append(block.heads[head], block.tails[tail]), block.costs[tail, head]
+        return best
+
     def cost(self, assignment: Rows) -> float:
         """One cost, to the last bit as its block has it, so that it compares equal to itself."""
+        block = self.block(self._tail_set(assignment))
+        return block.costs[self._place(block, assignment)].item()
+
+    def _tail_set(self, assignment: Rows) -> tuple[int, ...]:
+        return tuple(sorted(assignment[self.split :].tolist()))
+
+    def _place(self, block: Block, assignment: Rows) -> tuple[int, int]:
+        """Where an assignment's cost is, in the block of its tail set."""
         head, tail = assignment[: self.split], assignment[self.split :]
-        block = self.block(tuple(sorted(tail.tolist())))
-        return block.costs[(block.tails == tail).all(axis=1), (block.heads == head).all(axis=1)].item()
+        return int((block.tails == tail).all(axis=1).argmax()), int(
+            (block.heads == head).all(axis=1).argmax()
+        )

@@ -57,11 +57,15 @@ class Field:
         means = matrix.mean(axis=1)
         return np.subtract(np.add.outer(means, means - means.mean()), matrix, out=matrix)
 
-    def without_hubs(self) -> Floats:
-        """The entries D[i, j] - h_i - h_j, where h = (r - the mean of r) / (n - 2) for the row sums r."""
+    @cached_property
+    def hubs(self) -> Floats:
+        """h = (r - the mean of r) / (n - 2), (n,), for the row sums r."""
         sums = self.matrix().sum(axis=1)
-        hubs = (sums - sums.mean()) / (self.n - 2)
-        return self.entries - entries_of(np.add.outer(hubs, hubs))
+        return (sums - sums.mean()) / (self.n - 2)
+
+    def without_hubs(self) -> Floats:
+        """The entries D[i, j] - h_i - h_j."""
+        return self.entries - entries_of(np.add.outer(self.hubs, self.hubs))
 
     def zscored(self, constant: bool) -> "Field":
         if constant:

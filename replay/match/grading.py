@@ -1,0 +1,40 @@
+"""A cell's grade and the record's verdict. Both follow from reported values that were found to agree."""
+
+import math
+from typing import Any
+
+GRADES = ("not recovered", "the search fell short", "mostly recovered", "recovered up to ties", "recovered")
+NOT_RECOVERED, FELL_SHORT, MOSTLY_RECOVERED, UP_TO_TIES, RECOVERED = GRADES
+FEWEST = 5  # Below this many items, a share of them or a correlation over them says too little.
+HUBS_AGREE, RESTS_AGREE, STANDARD_ERRORS = 0.9, 0.5, 3
+
+
+def grade(cell: dict[str, Any]) -> str:
+    n, tied = cell["n"], cell["gate"] == "tied" and not cell["search_missed"]
+    few_optima = not cell["exhaustive"] or cell["optima"] ** 2 <= math.factorial(n)
+    rules = [
+        (RECOVERED, cell["gate"] == "deeper" and cell["correct"] == n),
+        (UP_TO_TIES, tied and cell["truth_pearson"] is not None and few_optima),
+        (NOT_RECOVERED, tied or not _is_most(cell["cheapest_correct"], n)),
+        (MOSTLY_RECOVERED, _is_most(cell["correct"], n)),
+        (FELL_SHORT, True),
+    ]
+    return next(word for word, holds in rules if holds)
+
+
+def by_hubness(cell: dict[str, Any]) -> bool:
+    """Over half are right, the hubs agree, and the rests' cosine < min(0.5, 3 / sqrt(n (n - 3) / 2))."""
+    n, hubs, rests = cell["n"], cell["diagnostics"]["hub_pearson"], cell["diagnostics"]["residual_pearson"]
+    if n < FEWEST or 2 * cell["correct"] <= n or hubs is None or hubs < HUBS_AGREE:
+        return False
+    return rests is None or rests < min(RESTS_AGREE, STANDARD_ERRORS / math.sqrt(n * (n - 3) / 2))
+
+
+def verdict(grades: list[str]) -> str:
+    """Of a paired record in which no cell failed."""
+    mixed = len({word in (NOT_RECOVERED, FELL_SHORT) for word in grades}) > 1
+    return "mixed" if mixed else min(grades, key=GRADES.index)
+
+
+def _is_most(count: int, n: int) -> bool:
+    return count == n or (count >= FEWEST and 4 * count >= 3 * n)
