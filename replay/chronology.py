@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from replay.errors import Disagreement, quote
+from replay.errors import CannotCheck, Disagreement, quote
 from replay.grades import Changes, Facts, changes_between, period_end
 from replay.keys import Keys
 from replay.manifest import views
@@ -82,6 +82,25 @@ def check_chronology(record: Record, keys: Keys) -> Chronology:
     digest = evidence.pin(REGISTRATION)["sha256"] if registration else None
     statements = evidence.statements(stamped, signed)
     return Chronology(standing, words, worth.get(standing), digest, departures, graded, statements)
+
+
+def require_evidence(record: Record, keys: Keys) -> None:
+    """Each of the reviewer's keys had something to verify.
+
+    Evidence that was removed looks like evidence that never was. If a record with no chronology passed,
+    removing all of it would do what removing a part cannot.
+    """
+    present = record.paths("chronology")
+    lacking = {}
+    if keys.authority is not None and STAMP not in present:
+        what = "its registration has no" if REGISTRATION in present else "it has no registration, and so no"
+        lacking["--authority"] = f"{what} time stamp ({STAMP})"
+    if keys.signers is not None and SIGNATURE not in present:
+        lacking["--signers"] = f"it has no attestation, and so no signature ({SIGNATURE})"
+    if lacking:
+        unused = "; ".join(f"{option} was not used: {reason}" for option, reason in lacking.items())
+        advice = f"If you expect none, leave out {' and '.join(lacking)}"
+        raise CannotCheck("missing evidence", "the record", f"{unused}. The rest agrees. {advice}")
 
 
 def _parsed(text: str, where: str, parse: Callable[[str], Any] = datetime.fromisoformat) -> Any:

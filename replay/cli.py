@@ -91,14 +91,19 @@ def _parser() -> argparse.ArgumentParser:
         metavar="RECORD",
         help="a record or deposit, as a folder or zip (default: the bundled records)",
     )
-    add("--expect", type=_digest, metavar="DIGEST", help="the digest that the record or deposit must have")
+    add("--expect", type=_digest, metavar="DIGEST", help="the digest, or results digest, that it must have")
     add(
         "--authority",
         type=_content,
         metavar="FILE",
-        help="PEM certificates of time-stamp authorities you trust",
+        help="PEM certificates of time-stamp authorities you trust; each record must have a stamp",
     )
-    add("--signers", type=_content, metavar="FILE", help="an allowed_signers file of collectors you trust")
+    add(
+        "--signers",
+        type=_content,
+        metavar="FILE",
+        help="an allowed_signers file of collectors you trust; each record must have a signature",
+    )
     add(
         "--hours",
         type=_hours,
@@ -106,5 +111,5 @@ def _parser() -> argparse.ArgumentParser:
         help=f"give up on a record after this long (default: {HOURS:g})",
     )
     add("--json", action="store_true", help="print one JSON object")
-    add("--brief", action="store_true", help="leave out the table and the verdict")
+    add("--brief", action="store_true", help="leave out the table, the grade and the verdict")
     return parser

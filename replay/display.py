@@ -16,10 +16,16 @@ MOST_ROWS, MOST_DEPARTURES = 100, 20
 REHEARSAL = "REHEARSAL: this record is a rehearsal, and not the study's result. In place of the real data:"
 STATUSES = ("agrees", "disagrees", "could not check")  # By exit code.
 NOT_PROVED = (
-    "that the features came from the named encoders or files, or belong to the named items",
+    "that the features came from the named encoders or files, or belong to the named items:"
+    " `capsule rerun --inputs` extracts them again",
     "when the items were captured, or what the encoders were trained on",
     "anything in environment.json",
-    "that the record was not rewritten consistently: only --expect DIGEST or a rerun catches that",
+    "that the record was not rewritten consistently: --expect DIGEST catches that, and"
+    " `capsule rerun --seed` tests its verdict with a seed of your own",
+)
+NOT_PROVED_BY_RESULTS_DIGEST = (
+    "that environment.json and chronology/ are the expected ones, or that no chronology was removed:"
+    " --expect matched the results digest, which leaves them out",
 )
 NOT_PROVED_OF_CHRONOLOGY = (
     "that there was no other registration or run, or that the registered models and code were the ones run",
@@ -50,17 +56,19 @@ def record_text(outcome: Outcome, brief: bool) -> str:
         f"Record {path}" if outcome.study is None else f"Record {harmless(outcome.study[:100])} ({path})"
     )
     if outcome.digest:
-        lines.append(f"Digest {outcome.digest}")
+        lines += [f"Digest {outcome.digest}", f"Results digest {outcome.results_digest}"]
     if outcome.deposit_digest:
         lines.append(f"In a deposit, whose bag agrees. Its digest:\n       {outcome.deposit_digest}")
     if outcome.follows:
         lines.append(f"Follows the record {outcome.follows} (unchecked)")
     if findings := outcome.findings:
         if not brief:
-            lines += ["", *table_lines(findings.rows), ""]
+            lines += ["", *table_lines(findings.rows, findings.fold), ""]
         agreement = "; the record agrees." if outcome.error is None else "."
         lines.append(harmless(findings.coverage) + agreement)
         if not brief:
+            if grade := findings.summary.get("grade"):
+                lines.append(f"Grade: {grade}.")
             lines.append(f"Verdict: {findings.summary['verdict']}.")
     if outcome.chronology:
         lines += chronology_lines(outcome.chronology)
@@ -89,12 +97,24 @@ def chronology_lines(chronology: Chronology) -> list[str]:
     return [heading, *(line for worth, text in rows for line in _paragraph(f"  {worth or '-':<11}", text))]
 
 
-def table_lines(rows: list[dict[str, Any]]) -> list[str]:
-    """A column for each key that has a value in some row. A long first entry gets a line to itself."""
+def table_lines(rows: list[dict[str, Any]], fold: str | None = None) -> list[str]:
+    """A column for each key that has a value in some row. If too wide, it goes on below from `fold`."""
     keys = [key for key in (rows[0] if rows else ()) if any(row[key] is not None for row in rows)]
     if not keys:
         return []
-    table = [list(map(_entry, keys)), *([_entry(row[key]) for key in keys] for row in rows[:MOST_ROWS])]
+    shown = rows[:MOST_ROWS]
+    lines = _block_lines(shown, keys)
+    if fold in keys and max(map(len, lines)) > WIDTH:
+        at = keys.index(fold)
+        lines = [*_block_lines(shown, keys[:at]), "", *_block_lines(shown, [keys[0], *keys[at:]])]
+    if len(rows) > MOST_ROWS:
+        lines.append(f"  {len(rows) - MOST_ROWS:,} more rows: --json has every cell.")
+    return lines
+
+
+def _block_lines(rows: list[dict[str, Any]], keys: list[str]) -> list[str]:
+    """A long first entry gets a line to itself."""
+    table = [list(map(_entry, keys)), *([_entry(row[key]) for key in keys] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     room = max(WIDTH - 2 - sum(width + 2 for width in widths[1:]), WIDTH // 4)
     widths[0] = max((len(row[0]) for row in table if len(row[0]) <= room), default=0)
@@ -106,8 +126,6 @@ def table_lines(rows: list[dict[str, Any]]) -> list[str]:
             row[0] = ""
         padded = (pad(entry, width) for pad, entry, width in zip(pads, row, widths, strict=True))
         lines.append("  ".join(["", *padded]).rstrip())
-    if len(rows) > MOST_ROWS:
-        lines.append(f"  {len(rows) - MOST_ROWS:,} more rows: --json has every cell.")
     return lines
 
 
@@ -119,6 +137,7 @@ def _entry(value: object) -> str:
 
 def not_proved(outcome: Outcome) -> list[str]:
     claims = [*NOT_PROVED, *(outcome.findings.not_proved if outcome.findings else ())]
+    claims += NOT_PROVED_BY_RESULTS_DIGEST if outcome.only_results_expected else ()
     claims += NOT_PROVED_OF_CHRONOLOGY if outcome.chronology and outcome.chronology.statements else ()
     return [*claims, *(NOT_PROVED_OF_DEPOSIT if outcome.deposit_digest else ())]
 
@@ -172,6 +191,7 @@ def _record_json(outcome: Outcome) -> dict[str, Any]:
         "study": outcome.study,
         "analysis": outcome.analysis,
         "digest": outcome.digest,
+        "results_digest": outcome.results_digest,
         "deposit_digest": outcome.deposit_digest,
         "follows": outcome.follows,
         "status": STATUSES[outcome.exit_code],

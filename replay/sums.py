@@ -9,6 +9,12 @@ from replay.sources import MOST_FILES, SUMS, Source, is_stray, refuse_escape
 
 LINE = re.compile(r"([0-9a-f]{64})  (.+)")
 PART = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+NOT_RESULTS = re.compile(rb"^[0-9a-f]{64}  (environment\.json|chronology/.*)\n", re.MULTILINE)
+
+
+def results_digest(sums: bytes) -> str:
+    """The SHA-256 of SHA256SUMS, less the lines that an exact rerun need not repeat."""
+    return sha256(NOT_RESULTS.sub(b"", sums)).hexdigest()
 
 
 def parse_sums(content: bytes, name: str = SUMS, part: re.Pattern[str] = PART) -> dict[str, str]:

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from replay.analyses import Findings
 from replay.bag import check_bag
-from replay.chronology import Chronology, check_chronology
+from replay.chronology import Chronology, check_chronology, require_evidence
 from replay.deadline import HOURS, Deadline
 from replay.errors import AGREES, COULD_NOT_CHECK, DISAGREES, CannotCheck, Disagreement, ReplayError, listing
 from replay.keys import Keys
 from replay.record import Record
-from replay.shapes import agree
 from replay.sources import SUMS, open_source
-from replay.sums import SealedFiles, parse_sums
+from replay.sums import SealedFiles, parse_sums, results_digest
 
 
 @dataclass
@@ -22,7 +21,9 @@ class Outcome:
 
     path: str
     digest: str | None = None
+    results_digest: str | None = None
     deposit_digest: str | None = None  # Only once the whole bag is found to match it.
+    only_results_expected: bool = False  # Whether --expect was met by the results digest, and by no other.
     study: str | None = None
     analysis: str | None = None
     stand_in: str | None = None
@@ -57,9 +58,9 @@ def verify(
 def _check(location: Path, expect: str | None, keys: Keys, deadline: Deadline, outcome: Outcome) -> None:
     with open_source(location) as source:
         sums = source.read(SUMS)
-        outcome.digest = sha256(sums).hexdigest()
-        if expect is not None and not source.bag:
-            agree(outcome.digest, expect, "digest", "--expect")
+        outcome.digest, outcome.results_digest = sha256(sums).hexdigest(), results_digest(sums)
+        if not source.bag:
+            _check_expected(expect, outcome)
         files = SealedFiles(source, parse_sums(sums))
         record = Record(files, deadline)
         outcome.study, outcome.analysis = record.manifest["name"], record.manifest["analysis"]
@@ -67,15 +68,24 @@ def _check(location: Path, expect: str | None, keys: Keys, deadline: Deadline, o
         if source.bag:
             hashes = files.hashes | {SUMS: outcome.digest}
             outcome.deposit_digest = check_bag(source.bag, hashes, rehearsal=outcome.stand_in is not None)
-            if expect not in (None, outcome.digest, outcome.deposit_digest):
-                found = f"the record's '{outcome.digest}' and the deposit's '{outcome.deposit_digest}'"
-                raise Disagreement("digest", "--expect", f"expected '{expect}', found {found}")
+            _check_expected(expect, outcome)
         chronology = check_chronology(record, keys)
         findings = record.analysis.check(record)
         record.check_nothing_is_left()
         outcome.findings, outcome.chronology = findings, chronology
+    require_evidence(record, keys)  # So late, because a disagreement outranks it.
     if failed := [f"{cell.name} ({cell.error})" for cell in record.cells if cell.error is not None]:
         raise CannotCheck("failed cells", listing(failed), "the rest agrees, but the verdict is withheld")
+
+
+def _check_expected(expect: str | None, outcome: Outcome) -> None:
+    if expect in (None, outcome.digest, outcome.deposit_digest):
+        return
+    if expect != outcome.results_digest:
+        found = f"'{outcome.digest}', with the results digest '{outcome.results_digest}'"
+        found += f", in the deposit '{outcome.deposit_digest}'" if outcome.deposit_digest else ""
+        raise Disagreement("digest", "--expect", f"expected '{expect}', found {found}")
+    outcome.only_results_expected = True
 
 
 def overall(outcomes: list[Outcome]) -> int:
