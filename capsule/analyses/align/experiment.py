@@ -9,8 +9,8 @@ from capsule.analyses.align.metrics import metrics
 from capsule.analyses.align.rows.settings import TRAINING, Design, SplitSettings
 from capsule.analyses.align.solver_settings import SolverSettings
 from capsule.strict import Strict, one_of
+from capsule.study.manifest import Side
 
-Side = Literal["x", "y"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 PROBE, BLIND = "probe", "blind"  # In a design, `blind` stands for the aligner that `method` names.
 AlignerName = Annotated[str, AfterValidator(lambda name: one_of(name, list(aligners())))]

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capsule.analyses.align.aligners import Alignment, Problem, aligners
-from capsule.analyses.align.experiment import Fit, Side
+from capsule.analyses.align.experiment import Fit
 from capsule.analyses.align.fitted import FittedMap
 from capsule.analyses.align.rows.sets import RowSets
 from capsule.analyses.align.solver_settings import SolverSettings
 from capsule.draws import shuffle
 from capsule.solvers.arrays import Array, Indices, Matrix, numbered, place
 from capsule.solvers.linear import check_spread, mean_direction, prepare
+from capsule.study.manifest import Side
 
 PAIRS_AT_ONCE = 8_192
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from capsule.analyses.align import probes, ranks
-from capsule.analyses.align.experiment import Fit, Score, Side
+from capsule.analyses.align.experiment import Fit, Score
 from capsule.analyses.align.fitted import FittedMap
 from capsule.analyses.align.fitting import Features
 from capsule.analyses.align.metrics import metrics
@@ -14,7 +14,7 @@ from capsule.analyses.align.ranks import Ranks, Target
 from capsule.analyses.align.rows.sets import RowSets
 from capsule.solvers.arrays import Array, Matrix, numbered, place
 from capsule.solvers.linear import prepare
-from capsule.study.manifest import Json
+from capsule.study.manifest import Json, Side
 
 WAYS: dict[str, Side] = {"x_to_y": "x", "y_to_x": "y"}  # And the side that asks.
 EVERY_QUERY = slice(None)

@@ -22,6 +22,10 @@ VERDICTS = {
     "score on more rows.",
 }
 DOUBT = "The rows may not correspond, or the features may not suit the task."
+UNSCORED = (
+    "No true pairs are known, so there is none. The objective does not show that the map is right: "
+    "wrong maps reach nearly the same. `capsule apply` uses the map."
+)
 NO_DECISION = "The study fixes no decision, so its figures only describe."
 ALIGNED = "These two spaces can be aligned {how}."
 GATES = {
@@ -113,10 +117,8 @@ def _rows(cell: Json, *, several_pairs: bool) -> Iterator[dict[str, str]]:
 def verdict(manifest: Json, results: Json) -> str:
     experiment, summary = Experiment.model_validate(manifest["map"]), results["summary"]
     if summary["verdict"] == "unscored":
-        return (
-            "No true pairs are known, so there is none. The objective does not show that the map is right: "
-            "wrong maps reach nearly the same. `capsule apply` uses the map."
-        )
+        same = [grades.SAME_FEATURES] * any(cell["same_features"] for cell in results["cells"])
+        return "\n".join([UNSCORED, *same])
     groups, rule = by_view_pair(results["cells"]), experiment.decision
     lines = []
     if len(groups) > 1:

@@ -15,6 +15,7 @@ MATCHED_BY = {
     "can have matched them.",
 }
 UNGRADED = "This record has no grade, so that may be groups alone, and not items. `capsule rerun` grades it."
+SAME_FEATURES = "The two sides are the same array, as when one file is given twice, so this shows nothing."
 # No map at all does this well.
 ALREADY_MATCHED = 0.1
 
@@ -42,7 +43,7 @@ def sentences(name: str, graded: Json, cells: list[Json]) -> str:
 def cautions(name: str, cells: list[Json]) -> list[str]:
     """What makes an alignment of one view pair trivial."""
     if cells[0]["same_features"]:
-        return ["The two sides are the same array, as when one file is given twice, so this shows nothing."]
+        return [SAME_FEATURES]
     evidence = [cell["fits"][name]["grading"] for cell in cells if name in cell["fits"]]
     unmapped = [own and own["unmapped_foscttm"] for own in evidence]
     if unmapped and None not in unmapped and fmean(unmapped) <= ALREADY_MATCHED:

@@ -9,7 +9,7 @@ from capsule.analyses.align.rows.settings import Design, Selection, SetRule
 from capsule.draws import shuffle
 from capsule.errors import InputError, listed
 
-Rows = list[int]
+Members = list[int]
 
 
 class Population:
@@ -22,11 +22,11 @@ class Population:
         self.sources: list[str] = columns.get("source", self.ids)
         self.classes: dict[str, list[str]] = columns.get("classes", {})
         self.parts = self._select(design.selection) if design.selection else columns.get("part", [])
-        self.sets: dict[str, Rows] = {}
+        self.sets: dict[str, Members] = {}
         for name, rule in design.sets.items():
             self.sets[name] = self._gather(name, rule)
 
-    def union(self, sets: Iterable[str]) -> Rows:
+    def union(self, sets: Iterable[str]) -> Members:
         return sorted(set().union(*(self.sets[name] for name in sets)))
 
     def values(self, column: Sequence[str], *sets: str) -> set[str]:
@@ -36,7 +36,7 @@ class Population:
         assert self.design.selection
         return sha256("|".join([self.design.selection.salt, *parts]).encode()).hexdigest()
 
-    def _by_group(self, rows: Iterable[int]) -> dict[str, Rows]:
+    def _by_group(self, rows: Iterable[int]) -> dict[str, Members]:
         members = defaultdict(list)
         for row in rows:
             members[self.groups[row]].append(row)
@@ -59,7 +59,7 @@ class Population:
             del waiting[: part.groups]
         return parts
 
-    def _gather(self, name: str, rule: SetRule) -> Rows:
+    def _gather(self, name: str, rule: SetRule) -> Members:
         rows = self.sets[rule.of] if rule.of else [r for r, p in enumerate(self.parts) if p == rule.part]
         if not rows:
             parts = listed(sorted(set(filter(None, self.parts)))) or "none, for want of a column `part`"
@@ -82,7 +82,7 @@ class Population:
             raise InputError(f"The set {name} has no rows left. Check the items, and that set's rules.")
         return rows
 
-    def _thin(self, name: str, rows: Rows, size: int) -> Rows:
+    def _thin(self, name: str, rows: Members, size: int) -> Members:
         counts = list(Counter(self.sources[row] for row in rows).items())
         excess, removed = len(rows) - size, set()
         for place in shuffle(self.design.seed, f"design/thin/{name}", 0, len(counts)):
@@ -97,7 +97,7 @@ class Population:
             )
         return [row for row in rows if self.sources[row] not in removed]
 
-    def _share(self, rows: Rows, side: str) -> Rows:
+    def _share(self, rows: Members, side: str) -> Members:
         """Whole sources go to one side or the other, so that each group stays about evenly divided."""
         kept = set()
         for group, members in self._by_group(rows).items():
