@@ -40,7 +40,8 @@ def settings(analysis_name: str, stored: Entry, manifest: Entry) -> Entry:
     require_keys(stored, ["method", *SOLVER, *others], WHERE)
     conform(stored["method"], ("paper", "search"), f"{WHERE}, method")
     experiment = _designed(stored) if "design" in stored else _plain(stored, manifest)
-    return {"solver": {key: stored[key] for key in SOLVER}, "metrics": list(METRICS)} | experiment
+    solver = {key: stored[key] for key in SOLVER}
+    return {"solver": solver, "near_copies": "ignore", "metrics": list(METRICS)} | experiment
 
 
 def match_cell(reported: dict[str, Any]) -> dict[str, Any]:
@@ -60,8 +61,13 @@ def match_verdict(grades: list[str]) -> str:
 
 def map_cell(reported: Entry, settings: Entry, where: str) -> Entry:
     """`settings` are those of format 2, and well formed."""
-    if "design" not in settings:
-        return _plain_cell(reported, settings, where)
+    cell = (_designed_cell if "design" in settings else _plain_cell)(reported, settings, where)
+    for fit in cell["fits"].values():
+        fit["grading"] = UNREPORTED
+    return cell | dict.fromkeys(("near_copies", "same_features"), UNREPORTED)
+
+
+def _designed_cell(reported: Entry, settings: Entry, where: str) -> Entry:
     shape = {"fit": tuple(settings["fits"]), "rows": {"x": int, "y": int}}
     conform(
         reported,
@@ -93,7 +99,10 @@ def map_summary(reported: Entry, settings: Entry, manifest: Entry) -> Entry:
         if isinstance(entry.get("decision"), dict):
             entry = entry | {"decision": _renamed(entry["decision"], "standing", "blind_outcome", where)}
         view_pairs.append(entry)
-    return _renamed(reported | {"pairings": view_pairs}, "pairings", "view_pairs", "summary")
+    for entry in view_pairs:
+        require_keys(entry, ("x", "y", *unreported), where)
+    translated = {"pairings": [entry | {"grades": UNREPORTED} for entry in view_pairs], "grade": UNREPORTED}
+    return _renamed(reported | translated, "pairings", "view_pairs", "summary")
 
 
 def _renamed(entry: Entry, old: str, new: str, where: str) -> Entry:

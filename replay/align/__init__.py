@@ -1,10 +1,12 @@
-"""The `map` analysis, written from docs/map-format.md and its pages on aligners and designs.
+"""The `map` analysis, written from docs/map-format.md and its pages on aligners, designs and grades.
 
     settings       Settings, and every rule that needs no rows
     split          A split
     population     A design's population and sets
     design         What fits and scores ask of those sets
     rows           Preparing rows
+    distances      Nearest, and farthest first
+    near_copies    Near-copies, and thinning
     fits           Fits
     aligners/      One file for each aligner
     chains         Their building blocks: batches, cluster starts and chains
@@ -13,10 +15,13 @@
     scores         Scores
     retrieval      `ahead` and `level`
     metrics/       One file for each metric
+    grading        The evidence for a grade
+    groups         Its groups
     cell           Cells, and the gate
     summary        Summary
     estimates      Its estimates, and the bootstrap
     decision       Decision rules
+    grade          The grade
     agreement      Agreement
     table          What a reviewer is shown
 
@@ -35,11 +40,15 @@ from replay.align import table
 from replay.align.cell import CellCheck
 from replay.align.design import Design
 from replay.align.fits import Workspace
+from replay.align.grading import GradedPairs
+from replay.align.near_copies import NearCopies, Views
 from replay.align.population import POPULATION
+from replay.align.rows import RowSets
 from replay.align.settings import Experiment
 from replay.align.split import Split
 from replay.align.summary import check_summary
 from replay.analyses import Findings
+from replay.manifest import SIDES
 from replay.record import Cell, Record
 from replay.vectors import read_view
 
@@ -74,7 +83,7 @@ def check(record: Record) -> Findings:
     cells = [cell.heading() | checked.get(cell.name, {}) for cell in record.cells]
     summary, borderline = check_summary(record, experiment, done, reported)
     rows = table.rows(experiment, cells, summary, borderline)
-    not_proved = table.not_proved(experiment, list(checked.values()))
+    not_proved = table.not_proved(experiment, list(checked.values()), record.format)
     if record.format == 1:  # Its own keys, which agree by now.
         summary = record.summary
         marks = {name: {"borderline": keys["borderline"]} for name, keys in checked.items()}
@@ -88,10 +97,20 @@ def _check_cells(
 ) -> dict[str, dict[str, Any]]:
     """The recomputed keys of each finished cell, by its name."""
     held, checked = experiment.held_fits(record), {}
-    for (x, y), cells in groupby(done, lambda cell: (cell.x, cell.y)):
-        stored = {"x": read_view(record, "x", x), "y": read_view(record, "y", y)}
+    views: Views = {}
+    for names, cells in groupby(done, lambda cell: (cell.x, cell.y)):
+        for side, name in zip(SIDES, names, strict=True):
+            if side not in views or views[side].name != name:
+                views[side] = NearCopies(name, read_view(record, side, name), record.deadline)
+        stored = {side: view.stored for side, view in views.items()}
+        same_features = np.array_equal(stored["x"], stored["y"])
+        if design:
+            sets: RowSets = design.for_views(views)
+            graded = GradedPairs(experiment, sets, views, experiment.design["seed"], record.deadline)
         for cell in cells:
-            sets = design or Split(record, stored, cell.seed)
+            if not design:
+                sets = Split(record, views, cell.seed, experiment.keeps_copies_apart)
+                graded = GradedPairs(experiment, sets, views, cell.seed, record.deadline)
             workspace = Workspace(record, experiment, cell, stored, sets, certified)
-            checked[cell.name] = CellCheck(workspace, held[cell.name]).check()
+            checked[cell.name] = CellCheck(workspace, held[cell.name], graded, same_features).check()
     return checked

@@ -8,29 +8,33 @@ from replay.align.agreement import OBJECTIVE_MARGIN, Agreement, below
 from replay.align.chains import Run
 from replay.align.design import Design
 from replay.align.fits import FOLDS, Fit, Workspace
+from replay.align.grading import GradedPairs
 from replay.align.rows import Matrix
 from replay.align.split import Split
+from replay.format_1 import UNREPORTED
 from replay.manifest import SIDES
 from replay.shapes import agree, conform, require, require_keys
 
 GATE_MARGIN = 1e-3
 MOST_NULL_PAIRS = 1_000
+CELL_KEYS = ("fits", "scored_pairs", "near_copies", "same_features", "oracle", "gate", "decision")
+FIT_KEYS = ("rows", "sources", "exposed", "details", "scores", "grading")
 
 
 class CellCheck:
-    def __init__(self, workspace: Workspace, names: list[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, names: list[str], graded: GradedPairs, same_features: bool
+    ) -> None:
         """`names` are those of the fits that the cell holds."""
         self.workspace, self.experiment, self.sets = workspace, workspace.experiment, workspace.sets
         self.reported, self.where = workspace.cell.reported, f"cell {workspace.cell.name}"
-        self.agreement = Agreement(self.where)
-        require_keys(self.reported, ("fits", "scored_pairs", "oracle", "gate", "decision"), self.where)
+        self.agreement, self.graded, self.same_features = Agreement(self.where), graded, same_features
+        require_keys(self.reported, CELL_KEYS, self.where)
         require_keys(self.reported["fits"], names, f"{self.where}, fits")
         agree(list(self.reported["fits"]), names, "fits", f"{self.where}, their order")
         self.fits = {}
         for name, found in self.reported["fits"].items():
-            require_keys(
-                found, ("rows", "sources", "exposed", "details", "scores"), f"{self.where}, fits.{name}"
-            )
+            require_keys(found, FIT_KEYS, f"{self.where}, fits.{name}")
             self.fits[name] = Fit(workspace, name, "" if name == names[0] else f"{name}.", found["details"])
         self.first = self.fits[names[0]]
         self.scored_pairs = self.sets.scored_pairs if isinstance(self.sets, Split) else None
@@ -39,7 +43,13 @@ class CellCheck:
     def check(self) -> dict[str, Any]:
         """The recomputed keys, and `borderline`."""
         reported, pairs = self.reported, self.scored_pairs
-        agree(reported["scored_pairs"], pairs, "scored_pairs", self.where)
+        plain = {
+            "scored_pairs": pairs,
+            "near_copies": self.sets.near_copies,
+            "same_features": self.same_features,
+        }
+        for key, value in plain.items():
+            self.agreement.value(reported[key], value, key)
         fits = {name: self._check_fit(fit, reported["fits"][name]) for name, fit in self.fits.items()}
         keys = {
             "oracle": scores.oracle(self.workspace) if pairs and self.sets.classes else None,
@@ -49,7 +59,7 @@ class CellCheck:
         self.agreement.value(reported["oracle"], keys["oracle"], "oracle")
         for key in (key for key in keys if keys[key] is None):
             agree(reported[key], None, key, self.where)
-        return {"fits": fits, "scored_pairs": pairs, **keys, "borderline": self.agreement.borderline}
+        return {"fits": fits, **plain, **keys, "borderline": self.agreement.borderline}
 
     def _check_fit(self, fit: Fit, found: dict[str, Any]) -> dict[str, Any]:
         label, record, sets = f"fits.{fit.name}", self.workspace.record, self.sets
@@ -75,6 +85,12 @@ class CellCheck:
                 )
                 for name, score in self.experiment.scores.items()
             }
+        keys["grading"], grading = None, found["grading"]
+        is_graded = fit.name in self.experiment.blind and keys["scores"] and record.manifest["paired"]
+        if is_graded and grading is not UNREPORTED:
+            keys["grading"] = self.graded.check(grading, *folds[0], self.agreement, f"{label}.grading")
+        else:
+            self.agreement.value(grading, None, f"{label}.grading")
         return keys
 
     def _rebuild(self, fit: Fit, fold: int | None, details: Any) -> tuple[Matrix, dict[str, Any]]:

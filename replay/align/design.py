@@ -1,9 +1,11 @@
 """A design's sets, once they are all that its fits and scores ask, and the sides hold exactly their rows."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 
+from replay.align.near_copies import NearCopies, Views
 from replay.align.population import Population
 from replay.align.rows import Column, Indices, RowSets
 from replay.align.settings import WHERE, Experiment
@@ -33,7 +35,8 @@ class Design(RowSets):
         for name, fit in experiment.fits.items():
             self._check_fit(name, fit)
         names = {side: [fit[side] for fit in experiment.fits.values() if side in fit] for side in SIDES}
-        fitted = self._union([*names["x"], *names["y"]])
+        self._fitted = {side: self._union(names[side]) for side in SIDES}
+        fitted = np.union1d(*self._fitted.values())
         for name, score in experiment.scores.items():
             self._check_score(f"score {name}", score, fitted)
             names["x"].append(score["gallery" if score["both_ways"] else "queries"])
@@ -50,9 +53,29 @@ class Design(RowSets):
         self.known = dict.fromkeys(SIDES, NO_ROWS)
         self.groups = self._by_side(population.group)
         self.classes = {name: self._by_side(column) for name, column in population.classes.items()}
+        self._left_out, self.near_copies = NO_ROWS, 0
+        self._copied: dict[tuple[str, str], Indices] = {}  # By side and view.
+
+    def for_views(self, views: Views) -> "Design":
+        """The design less the queries that, in these views, are near-copies of what a fit gets."""
+        if not self._experiment.keeps_copies_apart:
+            return self
+        design = copy(self)
+        design._left_out = np.union1d(*(self._copied_queries(side, views[side]) for side in SIDES))
+        design.near_copies = len(design._left_out)
+        for name, score in self._experiment.scores.items():
+            queries, where = design._remaining(score), f"score {name}"
+            require(len(queries), "near_copies", where, "a query that is no near-copy of a fitted row", 0)
+            if score["weigh_groups"]:
+                groups = self._population.group.count(queries)
+                require(groups >= 5, "near_copies", where, "5 groups or more that keep a query", groups)
+        return design
 
     def rows(self, name: str, side: str) -> Indices:
         return np.searchsorted(self._used[side], self._sets[name])
+
+    def queries(self, score: dict[str, Any], side: str) -> Indices:
+        return np.searchsorted(self._used[side], self._remaining(score))
 
     def count_sources(self, fit: dict[str, Any]) -> dict[str, Any]:
         """A fit's keys `sources` and `exposed`."""
@@ -65,8 +88,20 @@ class Design(RowSets):
         }
         return {"sources": sources, "exposed": exposed}
 
+    def _remaining(self, score: dict[str, Any]) -> Indices:
+        return np.setdiff1d(self._sets[score["queries"]], self._left_out, assume_unique=True)
+
+    def _copied_queries(self, side: str, view: NearCopies) -> Indices:
+        if (side, view.name) not in self._copied:
+            queries = self._union([score["queries"] for score in self._experiment.scores.values()])
+            asked, fitted = (
+                np.searchsorted(self._used[side], rows) for rows in (queries, self._fitted[side])
+            )
+            self._copied[side, view.name] = queries[view.count(asked, fitted) > 0]
+        return self._copied[side, view.name]
+
     def _union(self, names: list[str]) -> Indices:
-        return np.unique(np.concatenate([self._sets[name] for name in set(names)]))
+        return np.unique(np.concatenate([NO_ROWS, *(self._sets[name] for name in set(names))]))
 
     def _by_side(self, column: Column) -> dict[str, Column]:
         return {side: column[rows] for side, rows in self._used.items()}

@@ -61,10 +61,15 @@ class RowSets(ABC):
     classes: dict[str, dict[str, Column]]  # By name. The first is the class.
     most_shuffled: int | None = None  # How many pairs a shuffled fit takes, if not all.
     overlapping = False
+    near_copies: int | None = None  # The cell's key.
 
     @abstractmethod
     def rows(self, name: str, side: str) -> Indices:
         """A set's stored rows, in order, less any known pairs of the set `unpaired`."""
+
+    def queries(self, score: dict[str, Any], side: str) -> Indices:
+        """The stored rows of a score's queries that are not left out."""
+        return self.rows(score["queries"], side)
 
 
 def unit(rows: Matrix, floor: float) -> Matrix:

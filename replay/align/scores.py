@@ -25,7 +25,7 @@ def score_fit(fit: Fit, folds: Folds, score: dict[str, Any], shift: float) -> di
         whole = {name: values[name] for name in values if not metrics[name].is_within_class}
         for kind in score["by"]:
             column = fit.classes if kind == "class" and fit.classes else fit.sets.groups
-            entries = column[way[0]].among(fit.sets.rows(score["queries"], way[0]))
+            entries = column[way[0]].among(fit.sets.queries(score, way[0]))
             directions[way][f"by_{kind}"] = OrderedDict(
                 (name, {"queries": len(places)} | means(whole, places)) for name, places in entries.items()
             )
@@ -77,7 +77,7 @@ def _count(fit: Fit, folds: Folds, score: dict[str, Any], way: str, shift: float
     asking, offering = way[0], way[-1]
     for fold, (sides, mapping) in enumerate(folds):
         places = slice(fold, None, len(folds))
-        queries = embed(sides[asking], mapping, asking, sets.rows(score["queries"], asking)[places])
+        queries = embed(sides[asking], mapping, asking, sets.queries(score, asking)[places])
         if fit.aligner is None:
             gallery, partners = Embedded(mapping.T, np.array(list(fit.targets))), None
         else:
@@ -89,6 +89,6 @@ def _count(fit: Fit, folds: Folds, score: dict[str, Any], way: str, shift: float
 
 def _partners(sets: RowSets, score: dict[str, Any]) -> Indices:
     """The place of each query's pair in the gallery."""
-    queries, gallery = sets.rows(score["queries"], "y"), sets.rows(score["gallery"], "y")
+    queries, gallery = sets.queries(score, "y"), sets.rows(score["gallery"], "y")
     order = np.argsort(gallery)
     return order[np.searchsorted(gallery, queries, sorter=order)]

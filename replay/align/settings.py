@@ -39,6 +39,7 @@ SETTINGS = {
         "sets": {VIEW_NAME: dict},
         "bootstrap": range(40, 100_001),
     },
+    "near_copies": ("apart", "ignore"),
     **{key: {VIEW_NAME: dict} for key in ("fits", "scores", "effects")},
     "metrics": [str],
     "decision?": dict,
@@ -60,6 +61,7 @@ class Experiment:
         self.solver, self.fits = settings["solver"], settings["fits"]
         self.scores, self.effects = settings["scores"], settings["effects"]
         self.split, self.design = settings.get("split", {}), settings.get("design", {})
+        self.keeps_copies_apart = settings["near_copies"] == "apart"
         _require(bool(self.split) != bool(self.design), "keys", "either split or design", list(settings))
         self._check_lengths(settings["metrics"])
         if self.split:
@@ -86,6 +88,7 @@ class Experiment:
         self.decision = settings.get("decision", {})
         if "decision" in settings:
             self._check_decision()
+        self.graded_score: str = self.decision.get("score", next(iter(self.scores), ""))
 
     def check_study(self, record: Record) -> None:
         """The rules that tie the settings to the rest of the manifest, and to the columns of the items."""

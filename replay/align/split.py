@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from replay.align.near_copies import Views, thin, touches
 from replay.align.rows import Column, Indices, Matrix, RowSets
 from replay.draws import shuffle
 from replay.manifest import SIDES
@@ -15,7 +16,9 @@ from replay.shapes import agree, require
 class Split(RowSets):
     purpose, most_shuffled = "map", 2_048
 
-    def __init__(self, record: Record, stored: dict[str, Matrix], seed: int) -> None:
+    def __init__(self, record: Record, views: Views, seed: int, apart: bool) -> None:
+        """`apart` says whether near-copies are kept from being both fitted and scored."""
+        stored = {side: view.stored for side, view in views.items()}
         items, settings, paired = record.items, record.settings["split"], record.manifest["paired"]
         self.overlapping = settings["holdout"] == 0
         known = _listed_pairs(items, paired) if type(settings["pairs"]) is str else np.empty((0, 2), np.intp)
@@ -25,7 +28,7 @@ class Split(RowSets):
         self.scored_pairs = 0
         if paired:
             pairs = _true_pairs(items)
-            pairs = pairs[free[0][pairs[:, 0]]]
+            true_pairs, pairs = len(pairs), pairs[free[0][pairs[:, 0]]]
             pairs = pairs[shuffle(len(pairs), seed, "map/split")]
             free[0][pairs[:, 0]] = free[1][pairs[:, 1]] = False
             pairs = pairs[
@@ -33,14 +36,14 @@ class Split(RowSets):
             ]
             if type(settings["pairs"]) is int:
                 known, pairs = pairs[: settings["pairs"]], pairs[settings["pairs"] :]
-            held = _held_out(pairs, settings["holdout"], items)
-            fit, scored = pairs[~held], pairs if self.overlapping else pairs[held]
+            fit, scored = _divide(pairs, known, settings["holdout"], items, views if apart else None)
             require(len(scored) >= 5, "rows", "items.json", "at least 5 scored pairs", len(scored))
             require(len(fit) >= 2, "rows", "items.json", "at least 2 fit pairs", len(fit))
             half = len(fit) // 2
             free[0][fit[:half, 0]] = free[1][fit[half : 2 * half, 1]] = True
             self._sets = {"scored": list(scored.T), "training": list(np.concatenate([fit, known]).T)}
             self.scored_pairs = len(scored)
+            self.near_copies = true_pairs - len(known) - len(fit) - (0 if self.overlapping else len(scored))
         self._sets["unpaired"] = [np.flatnonzero(mask) for mask in free]
         self.known = dict(zip(SIDES, known.T, strict=True))
         self.groups = {side: Column(np.zeros(len(view), np.int32), [""]) for side, view in stored.items()}
@@ -59,7 +62,7 @@ def first_copies(x: Matrix, y: Matrix, pairs: Indices) -> Matrix:
     starts = x[pairs[:, 0], 0] + 1j * y[pairs[:, 1], 0]
     _, kinds, counts = np.unique(starts, return_inverse=True, return_counts=True)
     is_first, first = counts[kinds] == 1, dict[bytes, int]()
-    for place in np.flatnonzero(~is_first):
+    for place in np.flatnonzero(~is_first).tolist():
         values = np.concatenate([x[pairs[place, 0]], y[pairs[place, 1]]]) + 0.0  # Which turns -0.0 into 0.0.
         is_first[place] = first.setdefault(sha256(values.tobytes()).digest(), place) == place
     return is_first
@@ -75,10 +78,30 @@ def _true_pairs(items: dict[str, Any]) -> Indices:
     return np.array(pairs, np.intp).reshape(-1, 2)
 
 
-def _held_out(pairs: Indices, holdout: Any, items: dict[str, Any]) -> Matrix:
+def _divide(
+    pairs: Indices, known: Indices, holdout: Any, items: dict[str, Any], views: Views | None
+) -> tuple[Indices, Indices]:
+    """Step 3: the fit pairs and the scored pairs. Without `views`, no pair is a near-copy."""
+    held, counts = np.zeros(len(pairs), bool), np.zeros(len(pairs), np.intp)
     if type(holdout) is dict:
-        return np.array([part == holdout["part"] for part in items["x"]["part"]], bool)[pairs[:, 0]]
-    return np.arange(len(pairs)) < (len(pairs) // 5 if holdout == "fifth" else min(holdout, len(pairs)))
+        held = np.array([part == holdout["part"] for part in items["x"]["part"]], bool)[pairs[:, 0]]
+    for view, rows in zip(views.values(), np.vstack([pairs, known]).T, strict=True) if views else ():
+        counts += view.count_among(rows)[: len(pairs)]
+    eligible = np.flatnonzero(held) if type(holdout) is dict else np.arange(len(pairs))
+    eligible = eligible[np.argsort(counts[eligible], kind="stable")]
+    scored, crowded = np.split(eligible, [np.sum(counts[eligible] == 0)])
+    if views:  # Only a pair with a count can be the near-copy of another.
+        crowded = crowded[~touches(views, pairs[crowded], known)]
+        scored = np.concatenate([scored, crowded[thin(views, pairs[crowded])]])
+    if holdout == 0:
+        return pairs[scored], pairs[scored]
+    if type(holdout) is not dict:
+        scored = scored[: len(scored) // 5 if holdout == "fifth" else holdout]
+    held[scored] = True
+    if views:
+        crowded = np.flatnonzero(~held & (counts > 0))
+        held[crowded] = touches(views, pairs[crowded], pairs[scored[counts[scored] > 0]])
+    return pairs[~held], pairs[scored]
 
 
 def _listed_pairs(items: dict[str, Any], paired: bool) -> Indices:

@@ -8,7 +8,9 @@ import numpy as np
 from replay.align import decision
 from replay.align.agreement import Agreement
 from replay.align.estimates import Estimator
+from replay.align.grade import check_grades
 from replay.align.settings import Experiment
+from replay.format_1 import UNREPORTED
 from replay.record import Cell, Record
 from replay.shapes import agree_keys, conform, require, require_keys
 
@@ -17,7 +19,9 @@ def check_summary(
     record: Record, experiment: Experiment, done: list[Cell], found: dict[str, Any]
 ) -> tuple[dict[str, Any], bool]:
     """The recomputed summary, and whether a decision in it was borderline."""
-    conform(found, {"cells": int, "failed": int, "view_pairs": [dict], "verdict": str}, "summary")
+    conform(
+        found, {"cells": int, "failed": int, "view_pairs": [dict], "grade": object, "verdict": str}, "summary"
+    )
     failed, count = len(record.cells) - len(done), len(found["view_pairs"])
     summary: dict[str, Any] = {"cells": len(record.cells), "failed": failed}
     agree_keys({key: found[key] for key in summary}, summary, "summary")
@@ -28,6 +32,7 @@ def check_summary(
         _check_view_pair(experiment, cells, reported, estimator, agreement)
         for cells, reported in zip(groups, found["view_pairs"], strict=True)
     ]
+    _add_grades(record, experiment, groups, found, summary, agreement)
     if failed or not record.manifest["paired"]:
         verdict = "withheld" if failed else "unscored"
     elif experiment.decision:
@@ -36,6 +41,27 @@ def check_summary(
         verdict = "described"
     summary["verdict"] = Agreement("summary").value(found["verdict"], verdict, "verdict")
     return summary, agreement.borderline
+
+
+def _add_grades(
+    record: Record,
+    experiment: Experiment,
+    groups: list[list[Cell]],
+    found: dict[str, Any],
+    summary: dict[str, Any],
+    agreement: Agreement,
+) -> None:
+    """Each view pair's `grades`, and the summary's `grade`."""
+    blind, grades = experiment.blind if record.manifest["paired"] else (), []
+    for cells, reported, entry in zip(groups, found["view_pairs"], summary["view_pairs"], strict=True):
+        agreement.where, own = f"summary, view pair {entry['x']}__{entry['y']}", reported["grades"]
+        if blind and own is not UNREPORTED:
+            entry["grades"] = check_grades(experiment, cells, entry["decision"], own, agreement)
+            grades.append(entry["grades"][experiment.decision.get("unpaired", blind[0])]["grade"])
+        else:
+            entry["grades"] = agreement.value(own, {}, "grades")
+    grade = decision.unanimous(grades, "mixed") if grades else None
+    summary["grade"] = Agreement("summary").value(found["grade"], grade, "grade")
 
 
 def _check_view_pair(
@@ -47,7 +73,7 @@ def _check_view_pair(
 ) -> dict[str, Any]:
     x, y, rule = cells[0].x, cells[0].y, experiment.decision
     agreement.where = f"summary, view pair {x}__{y}"
-    require_keys(found, ("x", "y", "fits", "effects", "decision"), agreement.where)
+    require_keys(found, ("x", "y", "fits", "effects", "decision", "grades"), agreement.where)
     fits = {name: _grids(experiment, name, cells) for name in experiment.fits}
     effects = {
         name: _each(np.subtract, fits[effect["of"]], fits[effect["less"]])

@@ -12,7 +12,8 @@ Entry = dict[str, Any]
 FIGURES = ("foscttm", "recall@1", "class_hit@1")
 OF_BLIND_FITS = (
     "that a map's search was blind: its clusterings and cluster matchings are checked to be local optima, and"
-    " its assignments to be within 0.001 a row of the best, which leaves room to steer",
+    " its assignments to be within 0.001 a row of the best, which leaves room to steer; `capsule rerun`"
+    " repeats the search itself",
     "that no better map exists, or how much effort the cluster matchings were given",
 )
 OF_A_SPLIT = ("that the classes and known pairs of a map are those in the pinned files",)
@@ -29,13 +30,24 @@ def rows(experiment: Experiment, cells: list[Entry], summary: Entry, borderline:
     if summary["failed"]:
         return [{"cell": cell["name"], "status": cell["status"]} for cell in cells]
     if experiment.split:
-        return [row for cell in cells for row in _rows_of_cell(experiment, cell, shown)]
+        seeds = len(cells) // len(summary["view_pairs"])
+        grades = [
+            {name: own["seeds"][seed] for name, own in entry["grades"].items()}
+            for entry, seed in product(summary["view_pairs"], range(seeds))
+        ]
+        return [
+            row
+            for cell, own in zip(cells, grades, strict=True)
+            for row in _rows_of_cell(
+                experiment, cell | {"borderline": cell["borderline"] or borderline}, own, shown
+            )
+        ]
     mark = {"borderline": "yes" if borderline or any(cell["borderline"] for cell in cells) else None}
     entries = summary["view_pairs"]
     return [row | mark for entry in entries for row in _rows_of_view_pair(experiment, entry, shown, lead)]
 
 
-def _rows_of_cell(experiment: Experiment, cell: Entry, shown: list[str]) -> Iterator[Entry]:
+def _rows_of_cell(experiment: Experiment, cell: Entry, grades: Entry, shown: list[str]) -> Iterator[Entry]:
     for place, (name, fit) in enumerate(cell["fits"].items()):
         direction = fit["scores"].get("scored", {}).get("x_to_y", {})
         outcome = _outcome(experiment, cell["decision"], name)
@@ -44,10 +56,18 @@ def _rows_of_cell(experiment: Experiment, cell: Entry, shown: list[str]) -> Iter
             "fit": name,
             **{key: direction.get(key) for key in shown},
             "to_beat": cell["decision"]["to_beat"] if outcome else None,
-            "gate": cell["gate"]["state"] if cell["gate"] and not place else None,
+            "gate": cell["gate"]["state"] if not place and _gate_explains(experiment, cell) else None,
             "outcome": outcome,
+            "grade": grades.get(name),
             "borderline": "yes" if cell["borderline"] else None,
         }
+
+
+def _gate_explains(experiment: Experiment, cell: Entry) -> bool:
+    """The gate says why a blind fit fell short of a paired one that works, and says nothing otherwise."""
+    if not (cell["gate"] and (decision := cell["decision"])):
+        return False
+    return decision["beats"][experiment.decision["paired"][0]] and decision["blind_outcome"] != "beats"
 
 
 def _rows_of_view_pair(experiment: Experiment, entry: Entry, shown: list[str], lead: str) -> Iterator[Entry]:
@@ -62,6 +82,7 @@ def _rows_of_view_pair(experiment: Experiment, entry: Entry, shown: list[str], l
             **{key: figures.get(key, {}).get("mean") for key in shown},
             f"95% {lead}": interval and "{:.3f} to {:.3f}".format(*interval),
             "outcome": _outcome(experiment, judged, name),
+            "grade": entry["grades"].get(name, {}).get("grade") if score == experiment.graded_score else None,
         }
 
 
@@ -74,7 +95,7 @@ def _outcome(experiment: Experiment, decision: Entry | None, fit: str) -> str | 
     return "beats" if decision["beats"][fit] else "fails"
 
 
-def not_proved(experiment: Experiment, cells: list[Entry]) -> tuple[str, ...]:
+def not_proved(experiment: Experiment, cells: list[Entry], record_format: int) -> tuple[str, ...]:
     """It names what a record chooses for itself, and that makes a verdict easier to reach."""
     claims = [*OF_BLIND_FITS, *(OF_A_SPLIT if experiment.split else OF_A_DESIGN)]
     fits = [(name, fit) for cell in cells for name, fit in cell["fits"].items()]
@@ -90,6 +111,8 @@ def not_proved(experiment: Experiment, cells: list[Entry]) -> tuple[str, ...]:
         )
     if experiment.split.get("holdout") == 0:
         claims.append("that the map carries over to new rows: holdout = 0, so the solver saw scored rows")
+    if record_format > 1 and not experiment.keeps_copies_apart:  # Format 1 had no such choice.
+        claims.append('that no scored row is a near-copy of a fitted one: near_copies = "ignore"')
     if known := max((fit["rows"]["known"] for _, fit in fits if fit["rows"]), default=0):
         claims.append(f"that the map can be found with no pairs: it was given {known:,} known pairs")
     if experiment.design:

@@ -1,0 +1,71 @@
+"""A view pair's `grades`, from the reported numbers of its cells, which agree by now."""
+
+import math
+from itertools import product
+from typing import Any
+
+from replay.align.agreement import Agreement, below
+from replay.align.settings import Experiment
+from replay.record import Cell
+from replay.shapes import agree, conform, require
+
+GRADES = ("none", "groups", "items")  # From the lowest.
+ERRORS = 3.5  # How many standard errors from chance a figure must be.
+Entry = dict[str, Any]
+
+
+def check_grades(
+    experiment: Experiment, cells: list[Cell], decision: Entry | None, found: Any, agreement: Agreement
+) -> Entry:
+    """`decision` is the view pair's."""
+    shape = {"seeds": [GRADES], "grade": GRADES, "matched_by": (None, "geometry", "sizes")}
+    conform(found, dict.fromkeys(experiment.blind, shape), f"{agreement.where}, grades")
+    agree(list(found), list(experiment.blind), "grades", f"{agreement.where}, their order")
+    for name, own in found.items():
+        held, label = [cell.reported for cell in cells if name in cell.reported["fits"]], f"grades.{name}"
+        count, gradings = len(own["seeds"]), [cell["fits"][name]["grading"] for cell in held]
+        require(count == len(held), f"{label}.seeds", agreement.where, f"{len(held)} entries", count)
+        for index, (cell, grading) in enumerate(zip(held, gradings, strict=True)):
+            finds = _finds_something(experiment, name, cell, decision)
+            possible = set() if all(finds) else {"none"}
+            possible |= _what_is_found(grading) if any(finds) else set()
+            agreement.outcome(own["seeds"][index], possible, f"{label}.seeds[{index}]")
+        agree(own["grade"], min(own["seeds"], key=GRADES.index), f"{label}.grade", agreement.where)
+        means = _matched_by(gradings) if own["grade"] == "groups" else {None}
+        agreement.outcome(own["matched_by"], means, f"{label}.matched_by")
+    return found
+
+
+def _finds_something(experiment: Experiment, name: str, cell: Entry, decision: Entry | None) -> set[bool]:
+    rule, fit = experiment.decision, cell["fits"][name]
+    if decision and rule["rule"] == "bootstrap" and rule["unpaired"] == name:
+        return {decision["beats"][name]}
+    if cell["decision"]:
+        bar = cell["decision"]["to_beat"]
+    elif fit["grading"]:
+        pairs = fit["grading"]["pairs"]
+        bar = min(0.25, 0.5 - ERRORS * math.sqrt((pairs + 1) / (12 * pairs * (pairs - 1))))
+    else:
+        return {False}
+    direction = fit["scores"][experiment.graded_score]["x_to_y"]
+    require("foscttm" in direction, "form", "manifest.json, map, metrics", "foscttm, for the grade", None)
+    return below(direction["foscttm"], bar)
+
+
+def _what_is_found(grading: Entry | None) -> set[str]:
+    if grading is None:
+        return {"groups"}
+    bar = min(0.38, 0.5 - ERRORS * grading["standard_error"])
+    return {"groups" if is_above else "items" for is_above in below(bar, grading["swapped"])}
+
+
+def _matched_by(gradings: list[Entry | None]) -> set[str]:
+    votes = list(map(_shows_geometry, gradings))
+    return {"geometry" if 2 * sum(map(end, votes)) > len(votes) else "sizes" for end in (all, any)}
+
+
+def _shows_geometry(grading: Entry | None) -> set[bool]:
+    if grading is None or grading["groups_pearson"] is None:
+        return {False}
+    faults = product(below(grading["groups_pearson"], 0.5), below(0.05, grading["groups_p"]))
+    return {not any(fault) for fault in faults}
