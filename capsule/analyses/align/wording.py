@@ -157,7 +157,8 @@ def decided(rule: Decision, pair: Json, cells: list[Json]) -> str:
         )
     blind, paired = (mean(values(rule, name, cells, "recall@1")) for name in (rule.unpaired, rule.paired[0]))
     recall = f"Recall@1: blind {blind:.1%}, paired {paired:.1%}."
-    return f"{decision['verdict'].capitalize()}. {meaning} {recall} {EVIDENCE[rule.rule](rule, decision, cells)[0]}"
+    evidence = EVIDENCE[rule.rule](rule, decision, cells)[0]
+    return f"{decision['verdict'].capitalize()}. {meaning} {recall} {evidence}"
 
 
 def cautions(experiment: Experiment, cells: list[Json]) -> list[str]:
