@@ -11,6 +11,7 @@ from capsule.solvers.neighbours import EQUAL, farthest_first, nearest_of, square
 MOST_CLUSTERS, PAIRS_PER_CLUSTER, STEPS = 30, 5, 5
 SMALLEST_GROUP, FEWEST_GROUPS = 3, 4
 DISTINCT = 0.25  # Of the mean squared distance between groups.
+NEGLIGIBLE = 1e-6  # Of a side's variance. One-hot rows have groups at no distance, but for rounding.
 SHUFFLES = 199
 LEAST_SPREAD = 1e-3  # Of distances, over their mean.
 
@@ -25,13 +26,14 @@ class GroupGeometry(NamedTuple):
 
 def group_geometry(x: Matrix, y: Matrix, seed: int) -> GroupGeometry:
     """For q pairs of unit rows. They are not centred, since the mean lies nearer to the larger groups."""
+    x, y = (rows / np.sqrt(rows.var(axis=0).sum()) for rows in (x, y))
     labels = _groups(x, y)
     large = np.flatnonzero(np.bincount(labels) >= SMALLEST_GROUP)
     if len(large) < FEWEST_GROUPS:
         return GroupGeometry(len(large))
     a, b = (_between(rows, labels)[np.ix_(large, large)] for rows in (x, y))
     upper = np.triu_indices(len(large), 1)
-    if any(own[upper].std() <= LEAST_SPREAD * abs(own[upper].mean()) for own in (a, b)):
+    if any(own[upper].std() <= LEAST_SPREAD * abs(own[upper].mean()) + NEGLIGIBLE for own in (a, b)):
         return GroupGeometry(len(large))
     orders = [np.arange(len(large)), *(shuffle(seed, "map/groups", k, len(large)) for k in range(SHUFFLES))]
     found, *nulls = (np.corrcoef(a[upper], b[np.ix_(order, order)][upper])[0, 1] for order in orders)
@@ -40,7 +42,7 @@ def group_geometry(x: Matrix, y: Matrix, seed: int) -> GroupGeometry:
 
 def _groups(x: Matrix, y: Matrix) -> Indices:
     """Many clusters of the pairs, less each that is one with a larger on either side."""
-    rows = np.hstack([own / _spread(own) for own in (x, y)])
+    rows = np.hstack([x, y])
     count = min(MOST_CLUSTERS, len(rows) // PAIRS_PER_CLUSTER)
     centres = rows[farthest_first(squared_distances(rows, rows), count)[0]]
     for _ in range(STEPS):
@@ -49,16 +51,12 @@ def _groups(x: Matrix, y: Matrix) -> Indices:
     apart = np.ones((len(sizes), len(sizes)), bool)
     for own in (x, y):
         between = _between(own, labels)
-        apart &= between > DISTINCT * (sizes @ between @ sizes) / len(rows) ** 2
+        apart &= between > DISTINCT * (sizes @ between @ sizes) / len(rows) ** 2 + NEGLIGIBLE
     kept: list[int] = []
     for cluster in np.argsort(-sizes, kind="stable").tolist():
         if not kept or (sizes[cluster] > 1 and apart[cluster, kept].all()):
             kept.append(cluster)
     return _labels(rows, centres[kept])
-
-
-def _spread(rows: Matrix) -> float:
-    return float(np.sqrt(rows.var(axis=0).sum()))
 
 
 def _labels(rows: Matrix, centres: Matrix) -> Indices:

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from capsule.draws import shuffle
 from capsule.solvers.arrays import Indices, Matrix
 from capsule.solvers.linear import mean_direction, prepare
-from capsule.solvers.neighbours import farthest_first, squared_distances
+from capsule.solvers.neighbours import EQUAL, farthest_first, squared_distances
 
 SAMPLE = 1_000
 # Fewer tight clumps than this are kinds of thing, such as cell types. More are things, each repeated.
 FEWEST_THINGS = 50
 LEAST_RADIUS, SHARE_OF_SPACING = 1e-3, 0.05
+NOT_A_GAP = 1e-6  # Rows on a lattice can be exactly half as far.
 SCREENED_COLUMNS, SCREEN_SLACK = 32, 1e-4
 BLOCK = 2**21  # distances
 
@@ -31,7 +32,7 @@ def copy_radius(rows: Matrix) -> float:
     spacings = np.sqrt(farthest_first(squared_distances(rows, rows), len(rows))[1].clip(0))[
         FEWEST_THINGS - 2 :
     ]
-    before_a_gap = spacings[:-1][spacings[1:] < spacings[:-1] / 2]
+    before_a_gap = spacings[:-1][spacings[1:] < spacings[:-1] / 2 - NOT_A_GAP]
     return max(LEAST_RADIUS, SHARE_OF_SPACING * spacings.max(initial=0), before_a_gap.max(initial=0) / 2)
 
 
@@ -41,7 +42,7 @@ class NearCopies:
     def __init__(self, features: NDArray[Any]) -> None:
         sample = features[shuffle(0, "map/copies", 0, len(features))[:SAMPLE]]
         self._features, self._mean = features, mean_direction(sample)
-        self.radius = copy_radius(prepared := prepare(sample, self._mean))
+        self._reach = copy_radius(prepared := prepare(sample, self._mean)) ** 2 + EQUAL
         self._screened = np.argsort(-prepared.var(axis=0))[:SCREENED_COLUMNS]
 
     def _prepared(self, rows: Indices) -> Matrix:
@@ -49,7 +50,7 @@ class NearCopies:
 
     def near(self, rows: Indices, others: Indices) -> Mask:
         """Whether each of the `rows` is a near-copy of each of the `others`. It is for few of them."""
-        return squared_distances(self._prepared(rows), self._prepared(others)) <= self.radius**2
+        return squared_distances(self._prepared(rows), self._prepared(others)) <= self._reach
 
     def suspects(self, rows: Indices, others: Indices) -> Mask:
         """Which `rows` may have a near-copy among the `others`, but for themselves. None is missed.
@@ -65,7 +66,7 @@ class NearCopies:
             distances, own = a[block] @ b.T, place[rows[block]]
             distances[own >= 0, own[own >= 0]] = np.inf
             least[block] = distances.min(axis=1, initial=np.inf)
-        return least + (a[:, :-1] ** 2).sum(1) <= self.radius**2 + SCREEN_SLACK
+        return least + (a[:, :-1] ** 2).sum(1) <= self._reach + SCREEN_SLACK
 
     def _screen(self, rows: Indices) -> NDArray[np.float32]:
         screen = np.empty((len(rows), len(self._screened)), np.float32)
@@ -81,7 +82,7 @@ class NearCopies:
             theirs = self._prepared(others)
             for block in _blocks(len(suspects), len(others)):
                 own = rows[suspects[block]]
-                near = squared_distances(self._prepared(own), theirs) <= self.radius**2
+                near = squared_distances(self._prepared(own), theirs) <= self._reach
                 counts[suspects[block]] = (near & (own[:, None] != others)).sum(axis=1)
         return counts
 
