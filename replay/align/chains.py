@@ -10,7 +10,7 @@ from replay.align import certificates
 from replay.align.certificates import check_assignment, check_clusters, check_matching, cross
 from replay.align.rows import Indices, Matrix
 from replay.align.witnesses import Assignments, Witnesses
-from replay.draws import shuffle
+from replay.draws import stream
 from replay.manifest import SIDES
 
 
@@ -20,6 +20,14 @@ class Run:
 
     mapping: Matrix
     objective: float
+
+
+def batch_indices(words: Matrix, size: int) -> Indices:
+    """The first `size` entries of the words' shuffle, sorted. A selection finds them without shuffling."""
+    last = np.partition(words, size - 1)[size - 1]
+    taken = words < last
+    taken[np.flatnonzero(words == last)[: size - np.count_nonzero(taken)]] = True
+    return np.flatnonzero(taken)
 
 
 @dataclass
@@ -46,7 +54,7 @@ class Space:
             if size < len(rows):
                 key = (f"map/{stage}/{side}", index)
                 if key not in self.drawn:
-                    self.drawn[key] = np.sort(shuffle(len(rows), self.seed, *key)[:size])
+                    self.drawn[key] = batch_indices(stream(self.seed, *key, len(rows)), size)
                 rows = rows.take(self.drawn[key], axis=0)
             batches.append(rows)
         return batches

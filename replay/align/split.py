@@ -59,7 +59,7 @@ def first_copies(x: Matrix, y: Matrix, pairs: Indices) -> Matrix:
     starts = x[pairs[:, 0], 0] + 1j * y[pairs[:, 1], 0]
     _, kinds, counts = np.unique(starts, return_inverse=True, return_counts=True)
     is_first, first = counts[kinds] == 1, dict[bytes, int]()
-    for place in np.flatnonzero(~is_first):
+    for place in np.flatnonzero(~is_first).tolist():
         values = np.concatenate([x[pairs[place, 0]], y[pairs[place, 1]]]) + 0.0  # Which turns -0.0 into 0.0.
         is_first[place] = first.setdefault(sha256(values.tobytes()).digest(), place) == place
     return is_first

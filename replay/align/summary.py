@@ -1,5 +1,6 @@
 """The summary, from the reported numbers of the cells, which agree by now."""
 
+from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
@@ -81,7 +82,7 @@ def _grids(experiment: Experiment, fit: str, cells: list[Cell]) -> dict[str, Any
     return grids
 
 
-def _each(function: Any, *nests: Any) -> Any:
+def _each(function: Callable[..., Any], *nests: Any) -> Any:
     """Apply a function to the grids at each place in nested objects of one form."""
     if isinstance(nests[0], dict):
         return {key: _each(function, *(nest[key] for nest in nests)) for key in nests[0]}

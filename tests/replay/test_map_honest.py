@@ -10,6 +10,7 @@ import pytest
 
 from replay.align import certificates, decision
 from replay.align.agreement import BAND, Agreement, below
+from replay.align.chains import batch_indices
 from replay.align.metrics import Metric, Ranks
 from replay.align.metrics.class_hit import class_hit
 from replay.align.metrics.foscttm import foscttm
@@ -85,6 +86,12 @@ def test_a_repeat_is_equal_in_every_value_of_both_rows(count):
     pairs = random.integers(0, 600, (count, 2))
     values = [[*x[i].tolist(), *y[j].tolist()] for i, j in pairs]
     assert first_copies(x, y, pairs).tolist() == [row not in values[:k] for k, row in enumerate(values)]
+
+
+def test_a_batch_is_the_sorted_start_of_a_shuffle():
+    words = np.random.default_rng(0).integers(0, 6, 20).astype(np.uint64)
+    for size in range(1, 21):
+        assert batch_indices(words, size).tolist() == sorted(np.argsort(words, kind="stable")[:size])
 
 
 @pytest.mark.parametrize("smallest", [0.5, 2e-3, 1e-5, 1e-6, 0])
