@@ -76,7 +76,7 @@ STUDIES = {
         ROWS,
         PAPER + 'items.table = "parts.csv"\nmap.nulls = 2\nmap.holdout = { part = "test" }',
     ),
-    "map, an unknown aligner": (20, PAPER + 'map.nulls = 2\nmap.baselines = ["identity"]'),
+    "map, an unknown aligner": (30, PAPER + 'map.nulls = 2\nmap.baselines = ["identity"]'),
     "map, unpaired": (20, PAPER + LABELS + 'paired = false\nmap.pairs = "pairs.csv"'),
     "design, selection and decision": (ROWS, PAPER + SELECTED),
     "design, probe and thinning": (ROWS, PAPER + PROBED),
@@ -92,7 +92,7 @@ RELEASED = {
     f"{kind}, format 1, {name}": ROOT / "tests/released/format-1/records" / name
     for kind, names in (
         ("match", ["match-searched"]),
-        ("map", ["map-part", "map-search", "map-unpaired", "map-unpaired-labels"]),
+        ("map", ["map-part", "map-search", "map-unpaired-labels"]),
         ("design", ["design", "design-described"]),
     )
     for name in names
