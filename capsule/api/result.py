@@ -35,12 +35,15 @@ class Result:
         The record's folder or archive. It is temporary if the run was given no `out`: see `save`.
     digest : str
         What a paper cites.
+    results_digest : str
+        The same, less the environment and the chronology, so that an exact rerun has it too.
     manifest, results : dict
         The study's settings and every reported number, in today's format whatever the record's.
     """
 
     def __init__(self, record: Record) -> None:
         self.record, self.path, self.digest = record, record.location, record.digest
+        self.results_digest = record.results_digest
         self.manifest: Json = record.manifest
         self.results: Json = record.results
 

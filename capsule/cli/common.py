@@ -37,6 +37,19 @@ Unpaired = Annotated[bool, typer.Option("--unpaired", help="No true pairing is k
 ByRow = Annotated[bool, typer.Option("--by-row", help="Pair by row even though both files have ids.")]
 
 
+def identity(result: Result) -> dict[str, str]:
+    return {"record": str(result.path), "digest": result.digest, "results_digest": result.results_digest}
+
+
+def show_identity(result: Result) -> None:
+    from capsule.terminal import printable
+
+    path = result.path
+    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    print(printable(f"\nRecord: {shlex.quote(str(shown))}"))
+    print(f"Digest: {result.digest}\nResults digest: {result.results_digest}")
+
+
 def show(result: Result, *, as_json: bool, with_chronology: bool = False) -> None:
     """A run that has just ended. It exits with 1 if a cell failed."""
     from capsule import format_1
@@ -50,15 +63,14 @@ def show(result: Result, *, as_json: bool, with_chronology: bool = False) -> Non
         results = format_1.with_released_keys(manifest, result.results)
         marks = {"stand_in": manifest["stand_in"]} if "stand_in" in manifest else {}
         only_cell = results["cells"][0] if len(results["cells"]) == 1 else {}
-        print(json.dumps({**marks, **only_cell, **results, "record": str(path), "digest": result.digest}))
+        print(json.dumps({**marks, **only_cell, **results, **identity(result)}))
     else:
         reference = find_reference(manifest["name"])
         is_other = reference and not reference.samefile(path)
         print(describe(result.record, [compare(result.record, reference)] if reference and is_other else []))
         if with_chronology:
             print(printable(f"\n{account(result.record).text()}"))
-        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-        print(printable(f"\nRecord: {shlex.quote(str(shown))}\nDigest: {result.digest}"))
+        show_identity(result)
     if result.verdict == "withheld":
         say("The finished cells are kept. A run for a new record in the same folder retries the rest.")
         raise typer.Exit(1)

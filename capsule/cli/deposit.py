@@ -74,11 +74,13 @@ def deposit(
     given = {"--creator": citation.creators, "--license": licence, "--date": date or zenodo}
     if unsaid := [option for option, value in given.items() if not value]:
         say(f"Before you publish it, make it again with {', '.join(unsaid)}.")
+    digest, results_digest = contents.record.digest, contents.record.results_digest
     if as_json:
-        print(json.dumps({"deposit": str(out), "digest": contents.record.digest, **made}))
+        print(json.dumps({"deposit": str(out), "digest": digest, "results_digest": results_digest, **made}))
         return
     print(printable(f"Deposit: {shlex.quote(str(out))} ({out.stat().st_size / 1e6:,.1f} MB). It replays."))
-    print(f"Record's digest:  {contents.record.digest}\nDeposit's digest: {made['deposit_digest']}")
+    print(f"Record's digest:  {digest}\nResults digest:   {results_digest}")
+    print(f"Deposit's digest: {made['deposit_digest']}")
     if zenodo:
         print(printable(f"Reserved DOI: {made['doi']}\nNot yet published. Look it over at {made['draft']}"))
 

@@ -24,13 +24,17 @@ SUMS = "SHA256SUMS"
 IN_A_DEPOSIT = "data/record/"
 MARKS_OF_SEALED_FOLDERS = (("bagit.txt",), (SUMS, "results.json"))
 SUM_LINE = re.compile(r"([0-9a-f]{64})  ((?:[A-Za-z0-9][\w.-]*/)*[A-Za-z0-9][\w.-]*)", re.ASCII)
+ENVIRONMENT, CHRONOLOGY = "environment.json", "chronology/"
 CHUNK = 1 << 20
 # The format's limits on an archive, unpacked.
 UNPACKED_ALLOWANCE, UNPACKED_RATIO = 32 << 20, 100
 
 
 class Record:
-    """`hashes` has the SHA-256 of each file that `SHA256SUMS` lists, by path. No other file can be read."""
+    """`hashes` has the SHA-256 of each file that `SHA256SUMS` lists, by path. No other file can be read.
+
+    `digest` covers every file. `results_digest` covers those that an exact rerun writes again.
+    """
 
     def __init__(self, location: Path) -> None:
         self.location = location
@@ -49,10 +53,14 @@ class Record:
             self.sums = file.read()
         self.digest = hashlib.sha256(self.sums).hexdigest()
         self.hashes: dict[str, str] = {}
+        repeatable = hashlib.sha256()
         for number, line in enumerate(self.sums.decode(errors="replace").splitlines(), start=1):
             if not (entry := SUM_LINE.fullmatch(line)):
                 raise self._damaged(f"line {number} of {SUMS} is not a hash and a path")
             self.hashes[entry[2]] = entry[1]
+            if entry[2] != ENVIRONMENT and not entry[2].startswith(CHRONOLOGY):
+                repeatable.update(f"{line}\n".encode())
+        self.results_digest = repeatable.hexdigest()
 
     @cached_property
     def manifest(self) -> Json:

@@ -40,6 +40,7 @@ def render(outline: Outline) -> str:
             stand_in=record.manifest.get("stand_in"),
             standing=outline.standing,
             digest=record.digest,
+            results_digest=record.results_digest,
             key_options=key_options(record),
             finding=outline.finding,
             evidence=outline.evidence,
