@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from capsule.analyses.match.api import MatchResult, match
     from capsule.analyses.overlap.api import OverlapResult, overlap
     from capsule.api import Result, load, run_study
+    from capsule.api.rerun_result import Rerun
+    from capsule.api.reviewing import compare, rerun
     from capsule.errors import CapsuleError
+    from capsule.record.comparison import RecordComparison
 
 __version__ = "0.1.0.dev0"
 __all__ = [
@@ -22,12 +25,16 @@ __all__ = [
     "FittedMap",
     "MatchResult",
     "OverlapResult",
+    "RecordComparison",
+    "Rerun",
     "Result",
     "Rosetta",
     "align",
+    "compare",
     "load",
     "match",
     "overlap",
+    "rerun",
     "retrieval_metrics",
     "run_study",
 ]
@@ -38,7 +45,10 @@ _HOMES = {
     "analyses.match.api": ("MatchResult", "match"),
     "analyses.overlap.api": ("OverlapResult", "overlap"),
     "api": ("Result", "load", "run_study"),
+    "api.rerun_result": ("Rerun",),
+    "api.reviewing": ("compare", "rerun"),
     "errors": ("CapsuleError",),
+    "record.comparison": ("RecordComparison",),
 }
 
 

@@ -59,7 +59,7 @@ class Result:
 
     def ids(self, side: Side) -> list[str]:
         """The id of each row of the side "x" or "y"."""
-        return self.record.items[checked_side(side)]["id"]
+        return self.record.ids(checked_side(side))
 
     def features(self, side: Side, view: str | None = None) -> NDArray[Any]:
         """A view's stored array.
@@ -76,7 +76,7 @@ class Result:
             In the order of `ids(side)`.
         """
         name = the_one(list(self.manifest[checked_side(side)]), view, "view")
-        return self.record.array(f"features/{side}/{name}.npy")
+        return self.record.view(side, name)
 
     def cell(self, name: str | None = None) -> Json:
         """A finished cell of `results`. Its `name` is needed only if there are several."""

@@ -51,13 +51,25 @@ def run_study(
     """
     placement = Placement.parse(on, threads, slurm)
     opened = open_study(find_study(fspath(study)))
-    return _run(opened, fresh_path(opened.manifest.name) if out is None else out, device, placement)
+    return run_opened(opened, fresh_path(opened.manifest.name) if out is None else out, device, placement)
 
 
-def _run(study: Study, out: Location, device: devices.Request, placement: Placement | None = None) -> Result:
+def run_opened(
+    study: Study, out: Location | None, device: devices.Request, placement: Placement | None = None
+) -> Result:
+    """With no `out`, the record lasts as long as the result does."""
     devices.check(device)
-    run(study, expanded(Path(out)), device, placement)
-    return load(out)
+    if out is not None:
+        run(study, expanded(Path(out)), device, placement)
+        return load(out)
+    temporary = TemporaryDirectory(prefix="capsule-")
+    try:
+        result = run_opened(study, Path(temporary.name, "record"), device, placement)
+    except BaseException:
+        temporary.cleanup()
+        raise
+    weakref.finalize(result.record, temporary.cleanup)
+    return result
 
 
 class Given:
@@ -92,16 +104,6 @@ class Given:
         return manifest
 
     def run(self, manifest: Json, out: Location | None, device: devices.Request = "auto") -> Any:
-        """With no `out`, the record lasts as long as the result does."""
         data = plain({"name": manifest["analysis"], **manifest})
         study = pin_study(parse_manifest(data, "The options"), Path(self._folder.name))
-        if out is not None:
-            return _run(study, out, device)
-        temporary = TemporaryDirectory(prefix="capsule-")
-        try:
-            result = _run(study, Path(temporary.name, "record"), device)
-        except BaseException:
-            temporary.cleanup()
-            raise
-        weakref.finalize(result.record, temporary.cleanup)
-        return result
+        return run_opened(study, out, device)

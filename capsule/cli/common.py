@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from capsule.api import Result
 
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A name under manifests/, or a folder.")]
+RECORD_HELP = "A record or a deposit: a folder or a zip archive."
+RecordArgument = Annotated[Path, typer.Argument(metavar="RECORD", help=RECORD_HELP)]
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The record's folder. By default, a new one under features/."),
@@ -37,7 +39,7 @@ Unpaired = Annotated[bool, typer.Option("--unpaired", help="No true pairing is k
 ByRow = Annotated[bool, typer.Option("--by-row", help="Pair by row even though both files have ids.")]
 
 
-def identity(result: Result) -> dict[str, str]:
+def identity(result: Result) -> dict[str, Any]:
     return {"record": str(result.path), "digest": result.digest, "results_digest": result.results_digest}
 
 
@@ -55,7 +57,7 @@ def show(result: Result, *, as_json: bool, with_chronology: bool = False) -> Non
     from capsule import format_1
     from capsule.chronology.account import account
     from capsule.record.display import describe
-    from capsule.record.reference import compare, find_reference
+    from capsule.record.reference import against_reference, find_reference
     from capsule.terminal import printable, say
 
     manifest, path = result.manifest, result.path
@@ -66,8 +68,12 @@ def show(result: Result, *, as_json: bool, with_chronology: bool = False) -> Non
         print(json.dumps({**marks, **only_cell, **results, **identity(result)}))
     else:
         reference = find_reference(manifest["name"])
-        is_other = reference and not reference.samefile(path)
-        print(describe(result.record, [compare(result.record, reference)] if reference and is_other else []))
+        notes = (
+            [against_reference(result.record, reference)]
+            if reference and not reference.samefile(path)
+            else []
+        )
+        print(describe(result.record, notes))
         if with_chronology:
             print(printable(f"\n{account(result.record).text()}"))
         show_identity(result)

@@ -6,17 +6,15 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from capsule.cli.common import AsJson
+from capsule.cli.common import AsJson, RecordArgument
 from capsule.deposit import HOURS
 from capsule.errors import InputError
 
 
 def deposit(
-    record: Annotated[
-        Path, Argument(metavar="RECORD", help="A record or a deposit: a folder or a zip archive.")
-    ],
+    record: RecordArgument,
     out: Annotated[
         Path | None, Option(metavar="FILE.zip", help="By default, named after the study and the digest.")
     ] = None,

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from capsule.cli.common import RecordArgument
+
 
 def report(
-    record: Annotated[
-        Path, typer.Argument(metavar="RECORD", help="A record or a deposit: a folder or a zip archive.")
-    ],
+    record: RecordArgument,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="By default, beside the record.")
     ] = None,

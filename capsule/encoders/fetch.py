@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from capsule.encoders.cache import is_cached, store_copy
 from capsule.encoders.recipe import ModelFile, Recipe
-from capsule.errors import CapsuleError, InputError, PinError, SetupError
+from capsule.errors import CapsuleError, InputError, PinError, SetupError, listed
 from capsule.pins import RELOCK
 from capsule.terminal import say
 
@@ -21,8 +21,11 @@ def is_url(source: str) -> bool:
     return source.startswith(("https://", "http://"))
 
 
-def fetch(recipes: Iterable[Recipe], study_folder: Path, copies: Sequence[Path] = ()) -> None:
-    """`copies` are files or folders that may hold the pinned files already."""
+def fetch(recipes: Iterable[Recipe], study_folder: Path | None, copies: Sequence[Path] = ()) -> None:
+    """`copies` are files or folders that may hold the pinned files already.
+
+    With no `study_folder`, as for the recipes of another's record, no path that a recipe gives is opened.
+    """
     for copy in copies:
         if not copy.exists():
             raise InputError(
@@ -35,8 +38,13 @@ def fetch(recipes: Iterable[Recipe], study_folder: Path, copies: Sequence[Path] 
             continue
         if is_url(file.source):
             failures += _from_network(file)
-        else:
+        elif study_folder:
             _from_study(file, study_folder / file.source)
+        else:
+            raise InputError(
+                f"The model file {file.source} (SHA-256 {file.sha256}) has no URL, and is not in "
+                f"{listed([*map(str, copies)])}. Put it there."
+            )
     if failures:
         kind = PinError if any(isinstance(failure, PinError) for failure in failures) else SetupError
         raise kind("\n".join(["Some model files could not be fetched.", *map(str, failures), ADVICE]))

@@ -27,13 +27,21 @@ def verdict(record: Record) -> str:
     return analysis_named(record.manifest["analysis"]).verdict(record.manifest, record.results)
 
 
+def wrapped(text: str) -> str:
+    return "\n".join(textwrap.fill(line, WIDTH) for line in text.splitlines())
+
+
+def rehearsal(record: Record) -> str:
+    """Empty for a study's real data."""
+    stand_in = record.manifest.get("stand_in")
+    warning = f'This is a rehearsal on stand-ins, not the study\'s result: "{stand_in}"' if stand_in else ""
+    return textwrap.fill(warning, WIDTH)
+
+
 def describe(record: Record, notes: Sequence[str] = ()) -> str:
     manifest, finished = record.manifest, record.finished_cells
-    stand_in = manifest.get("stand_in")
-    rehearsal = f'This is a rehearsal on stand-ins, not the study\'s result: "{stand_in}"' if stand_in else ""
-    label = "Verdict of the rehearsal, not of the study" if stand_in else "Verdict"
+    label = "Verdict of the rehearsal, not of the study" if rehearsal(record) else "Verdict"
     table = columns(*analysis_named(manifest["analysis"]).table(finished)) if finished else ""
-    paragraphs = [textwrap.fill(rehearsal, WIDTH), manifest["title"], table]
-    for text in (f"{label}: {verdict(record)}", *notes):
-        paragraphs.append("\n".join(textwrap.fill(line, WIDTH) for line in text.splitlines()))
+    paragraphs = [rehearsal(record), manifest["title"], table]
+    paragraphs += map(wrapped, (f"{label}: {verdict(record)}", *notes))
     return printable("\n\n".join(filter(None, paragraphs)))

@@ -18,16 +18,22 @@ import numpy as np
 from capsule import format_1, registry
 from capsule.errors import CapsuleError, InputError
 from capsule.storage import flattened
-from capsule.study.manifest import FORMAT, Json
+from capsule.study.manifest import FORMAT, Json, Side
 
 SUMS = "SHA256SUMS"
 IN_A_DEPOSIT = "data/record/"
 MARKS_OF_SEALED_FOLDERS = (("bagit.txt",), (SUMS, "results.json"))
-SUM_LINE = re.compile(r"([0-9a-f]{64})  ((?:[A-Za-z0-9][\w.-]*/)*[A-Za-z0-9][\w.-]*)", re.ASCII)
+FILE_PATH = re.compile(r"(?:[A-Za-z0-9][\w.-]*/)*[A-Za-z0-9][\w.-]*", re.ASCII)
+SUM_LINE = re.compile(rf"([0-9a-f]{{64}})  ({FILE_PATH.pattern})", re.ASCII)
 ENVIRONMENT, CHRONOLOGY = "environment.json", "chronology/"
+SURPRISES = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, RecursionError)
 CHUNK = 1 << 20
 # The format's limits on an archive, unpacked.
 UNPACKED_ALLOWANCE, UNPACKED_RATIO = 32 << 20, 100
+
+
+def view_path(side: Side, name: str) -> str:
+    return f"features/{side}/{name}.npy"
 
 
 class Record:
@@ -56,7 +62,7 @@ class Record:
         repeatable = hashlib.sha256()
         for number, line in enumerate(self.sums.decode(errors="replace").splitlines(), start=1):
             if not (entry := SUM_LINE.fullmatch(line)):
-                raise self._damaged(f"line {number} of {SUMS} is not a hash and a path")
+                raise self.damaged(f"line {number} of {SUMS} is not a hash and a path")
             self.hashes[entry[2]] = entry[1]
             if entry[2] != ENVIRONMENT and not entry[2].startswith(CHRONOLOGY):
                 repeatable.update(f"{line}\n".encode())
@@ -79,6 +85,10 @@ class Record:
     def finished_cells(self) -> list[Json]:
         return [cell for cell in self.results["cells"] if cell["status"] == "done"]
 
+    @property
+    def withheld(self) -> bool:
+        return len(self.finished_cells) < len(self.results["cells"])
+
     def flat_cells(self) -> list[Json]:
         """Each cell's single values at full precision, under dotted keys. Lists stay in `results.json`."""
         return [
@@ -93,7 +103,7 @@ class Record:
     def chunks(self, path: str) -> Iterator[bytes]:
         """The file in pieces. They are known to be right only once the iterator has ended."""
         if path not in self.hashes:
-            raise self._damaged(f"its {SUMS} does not list {path}")
+            raise self.damaged(f"its {SUMS} does not list {path}")
         found = hashlib.sha256()
         with self._reading(path), self._open(path) as file:
             while chunk := file.read(CHUNK):
@@ -121,6 +131,19 @@ class Record:
         with self.expecting_form():
             return np.load(io.BytesIO(self.read(path)), allow_pickle=False)
 
+    def ids(self, side: Side) -> list[str]:
+        with self.expecting_form():
+            return self.items[side]["id"]
+
+    def view(self, side: Side, name: str) -> Any:
+        """A view's array, once it is known to be a finite matrix with a row for each item."""
+        array = self.array(path := view_path(side, name))
+        with self.expecting_form():
+            shaped = array.ndim == 2 and array.size and len(array) == len(self.ids(side))
+            if not (shaped and array.dtype in (np.float32, np.float64) and np.isfinite(array).all()):
+                raise self.damaged(f"{path} is not a matrix of finite floats with a row for each item")
+        return array
+
     def keep_out(self, path: Path, option: str) -> None:
         """Refuse a place to write that lies in this record, in another, or in an unpacked deposit."""
         place = Path(os.path.realpath(path))
@@ -141,8 +164,8 @@ class Record:
             yield
         except CapsuleError:
             raise
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError) as error:
-            raise self._damaged(repr(error)) from error
+        except SURPRISES as error:
+            raise self.damaged(repr(error)) from error
 
     def _readable(self, path: str) -> Json:
         document = self.json(path)
@@ -159,7 +182,7 @@ class Record:
                 )
         return document
 
-    def _damaged(self, how: str) -> InputError:
+    def damaged(self, how: str) -> InputError:
         return InputError(f"{self.location} is damaged: {how}. `replay verify` can say more.")
 
     def _open_archive(self) -> None:
@@ -190,7 +213,7 @@ class Record:
         if self._archive:
             return self._archive.open(self._prefix + path)
         if (file := self._file(path)).exists() and not file.is_file():
-            raise self._damaged(f"{path} is not a plain file")
+            raise self.damaged(f"{path} is not a plain file")
         return file.open("rb")
 
     @contextmanager
@@ -198,11 +221,11 @@ class Record:
         try:
             yield
         except (KeyError, FileNotFoundError):
-            raise self._damaged(f"{path} is missing") from None
+            raise self.damaged(f"{path} is missing") from None
         except OSError as error:
             raise InputError(
                 f"Cannot read {self._file(path)}: {error.strerror}. "
                 "Check its permissions, or get a fresh copy of the record."
             ) from error
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise self._damaged(str(error)) from error
+            raise self.damaged(str(error)) from error

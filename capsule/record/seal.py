@@ -3,12 +3,14 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 
 from capsule.errors import InputError
 from capsule.pins import Pin
+from capsule.record.reading import FILE_PATH
 from capsule.storage import writing_to
 from capsule.study.items import Array
 
@@ -32,6 +34,8 @@ def seal(out: Path, files: Mapping[str, Content], scratch: Path, sums: bytes | N
     """Write the files and their `SHA256SUMS` in `scratch`, and move them. A copy keeps its own `sums`."""
     out = out.resolve()
     partial = scratch / "record"
+    for name in filterfalse(FILE_PATH.fullmatch, files):  # Some come from another's record.
+        raise InputError(f"{name!r} cannot be the name of a file in a record.")
     try:
         with writing_to(out):
             lines = "".join(

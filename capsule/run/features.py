@@ -16,8 +16,8 @@ from capsule.study.manifest import SIDES, Side
 
 
 def encode(study: Study, device: Device, workers: Workers) -> dict[tuple[Side, str], Array]:
-    recipes = study.protocol.encoders
-    if world := study.manifest.items.world:
+    recipes = study.to_extract
+    if (world := study.manifest.items.world) and not study.items.supplied:
         with needs_extra():
             from capsule.data.scenes.world import observe
 
@@ -72,7 +72,7 @@ def contents_of(study: Study, modality: str, side: Side) -> Mapping[str, Sequenc
 def thumbnails(study: Study) -> dict[str, bytes]:
     """None, unless the manifest says that they may be shared."""
     if not (study.manifest.items.thumbnails and study.items.pictures):
-        return {}
+        return study.thumbnails
     side = next(side for side in SIDES if "pictures" in study.items.columns[side])
     firsts = [pictures[0] for pictures in contents_of(study, "image", side).values()]
     jpegs = picture.thumbnails(firsts)

@@ -11,6 +11,7 @@ from capsule import device
 from capsule.chronology.binding import bind
 from capsule.parallel import fixed_threads
 from capsule.record.environment import code_hash, environment, libraries
+from capsule.record.reading import view_path
 from capsule.record.seal import Content, claim, seal
 from capsule.run.cells import Views, solve
 from capsule.run.features import encode, thumbnails
@@ -39,7 +40,7 @@ def run(
         from capsule.encoders.fetch import fetch
 
         fetch(study.protocol.encoders.values(), study.folder)
-    chosen = _device(requested_device, placement, wanted=bool(study.protocol.encoders) or analysis.uses_gpu)
+    chosen = _device(requested_device, placement, wanted=bool(study.to_extract) or analysis.uses_gpu)
     threads = placement.threads_for(len(manifest.cells()))
     about = {
         "study": manifest.name,
@@ -59,7 +60,7 @@ def run(
         views = _views(study, chosen, workers)
         seconds = {"extract": time.perf_counter() - started}
         files |= thumbnails(study)
-        files |= {f"features/{side}/{name}.npy": array for (side, name), array in views.items()}
+        files |= {view_path(*view): array for view, array in views.items()}
 
         cells = []
         for cell, done in zip(manifest.cells(), solve(study, views, chosen, space, workers), strict=True):
@@ -75,7 +76,7 @@ def run(
         files["results.json"] = json_bytes(results)
         used = workers.seen_device or (chosen if placement.on == "slurm" else device.describe(chosen))
         files["environment.json"] = json_bytes(
-            environment(used, threads, seconds, encoders=bool(study.protocol.encoders))
+            environment(used, threads, seconds, encoders=bool(study.to_extract))
         )
         seal(out, files, space.scratch)
         space.finished = complete

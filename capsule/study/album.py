@@ -18,8 +18,7 @@ def walk(root: Path, *, only_videos: bool = False) -> list[Path]:
 
     def refuse(error: OSError) -> None:
         raise InputError(
-            f"Cannot read the folder of pictures {error.filename}: {error.strerror}. "
-            "Check the path and its permissions."
+            f"Cannot read the folder {error.filename}: {error.strerror}. Check the path and its permissions."
         )
 
     def wanted(name: str) -> bool:
@@ -36,6 +35,11 @@ def walk(root: Path, *, only_videos: bool = False) -> list[Path]:
     return found
 
 
+def below(root: Path, *, only_videos: bool = False) -> list[tuple[str, Path]]:
+    """Those files, each after its path from `root`."""
+    return [(path.relative_to(root).as_posix(), path) for path in walk(root, only_videos=only_videos)]
+
+
 def has_picture_suffix(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in {*PICTURE_SUFFIXES, *VIDEO_SUFFIXES}
 
@@ -45,15 +49,26 @@ def is_video(name: str) -> bool:
 
 
 class Album:
-    """`paths` maps each picture's name (relative, in composed Unicode) to its file."""
+    """`paths` maps each picture's name (relative, in composed Unicode) to its file.
 
-    def __init__(self, root: Path, *, may_be_absent: bool = False, only_videos: bool = False) -> None:
+    `files` gives the names and the files, if they are not those below `root`.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        files: list[tuple[str, Path]] | None = None,
+        *,
+        may_be_absent: bool = False,
+        only_videos: bool = False,
+    ) -> None:
         self.root = root
         self.paths: dict[str, Path] = {}
         self.other_files: list[str] = []
         self._spellings: dict[str, list[str]] = defaultdict(list)
-        files = [] if may_be_absent and not root.exists() else walk(root, only_videos=only_videos)
-        named = [(unicodedata.normalize("NFC", p.relative_to(root).as_posix()), p) for p in files]
+        if files is None:
+            files = [] if may_be_absent and not root.exists() else below(root, only_videos=only_videos)
+        named = [(unicodedata.normalize("NFC", name), path) for name, path in files]
         for name, path in sorted(named):
             if not has_picture_suffix(name):
                 self.other_files.append(name)

@@ -12,6 +12,7 @@ from capsule.study.items import Array, Items, gather, preview
 from capsule.study.manifest import Cell, Json, Manifest, Side
 
 M = TypeVar("M", bound=Manifest)
+NO_VERDICT = ("unscored", "described")  # What `summary.verdict` reads if the study decides nothing.
 
 
 class CellResult(NamedTuple):
@@ -22,6 +23,13 @@ class CellResult(NamedTuple):
 class ResultsTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
+
+
+class Headline(NamedTuple):
+    """A figure in full, and as the analysis's table would print it."""
+
+    value: Any
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +54,10 @@ class Analysis(Generic[M]):
     table: Callable[[list[Json]], ResultsTable]
     # From the manifest and the results. It is asked only if every cell finished.
     verdict: Callable[[Json, Json], str]
-    # A sentence on what differs, given each finished cell beside its reference.
-    changes: Callable[[list[tuple[Json, Json]]], str]
+    # These two set records side by side, from the manifest and the results, if every cell finished. Their
+    # labels name no seed. A rerun must repeat each claim that is not None; figures are only shown.
+    claims: Callable[[Json, Json], dict[str, str | None]]
+    figures: Callable[[Json, Json], dict[str, Headline]]
 
 
 def analysis_named(name: str) -> Analysis[Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from capsule.errors import InputError, PinError, SetupError
 from capsule.pins import RELOCK, Pin, PinnedFile, read_file
 from capsule.storage import expanded
+from capsule.study.album import Album, below
 from capsule.terminal import progress
 
 PACKAGE_PREFIX = "package:"
@@ -52,8 +53,19 @@ class Inputs:
         self.locked = locked
         self.pins: dict[str, Pin] = {}
 
+    def place(self, name: str, location: str | Path) -> Path:
+        """Where the file lies that the lock calls `name`."""
+        return location if isinstance(location, Path) else locate(location, self.folder)
+
+    def album(self, location: str, *, may_be_absent: bool, only_videos: bool) -> Album:
+        return Album(locate(location, self.folder), may_be_absent=may_be_absent, only_videos=only_videos)
+
+    def files_in(self, location: str, prefix: str) -> dict[str, Path]:
+        """By their paths from that folder, which the lock puts after `prefix`."""
+        return dict(below(locate(location, self.folder)))
+
     def read(self, name: str, location: str) -> bytes:
-        path = locate(location, self.folder)
+        path = self.place(name, location)
         if self.locked is not None:
             return self.pinned(name, path).read()
         data = read_file(path)

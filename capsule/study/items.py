@@ -27,7 +27,7 @@ Array = NDArray[Any]
 @dataclass
 class Items:
     columns: dict[Side, dict[str, list[Any]]]
-    supplied: dict[tuple[Side, str], Array]  # The views that are not encoders, in their side's row order.
+    supplied: dict[tuple[Side, str], Array]  # The views that need no extraction, in their side's row order.
     pictures: dict[str, list[Picture]] = field(default_factory=dict)
     texts: dict[str, list[str]] = field(default_factory=dict)
     boxes: dict[str, list[tuple[float, float, float, float]]] = field(default_factory=dict)
@@ -171,7 +171,8 @@ def _require_one_owner(shots: dict[str, list[Shot]]) -> None:
 def _pictures(
     manifest: Manifest, shots: dict[str, list[Shot]], listing: Listing, inputs: Inputs
 ) -> dict[str, list[Picture]]:
-    paths = {shot.file: listing.path(shot.file) for own in shots.values() for shot in own}
+    names = (shot.file for own in shots.values() for shot in own)
+    paths = {name: inputs.place(name, listing.path(name)) for name in names}
     if absent := absent_pictures(manifest, inputs.folder, paths.values()):
         raise InputError("\n".join(absent))
     files = inputs.all_pinned(paths)

@@ -31,8 +31,7 @@ def read_listing(manifest: Manifest, inputs: Inputs) -> Listing:
     # These layouts name their pictures, so they can say which are still to come.
     awaited = manifest.tagged or bool(source.collection or source.video_info)
     # Beside a data set's videos may lie millions of frames that were extracted from them.
-    root = locate(source.pictures, inputs.folder)
-    album = Album(root, may_be_absent=awaited, only_videos=bool(source.video_info))
+    album = inputs.album(source.pictures, may_be_absent=awaited, only_videos=bool(source.video_info))
     return Listing(_things(manifest, inputs, album), lambda name: album.paths.get(name, album.root / name))
 
 

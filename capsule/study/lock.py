@@ -1,7 +1,7 @@
 """The two locks of a study, and a study opened against them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -49,6 +49,13 @@ class Study:
     items: Items
     items_lock: ItemsLock
     folder: Path | None = None  # None for a study that a command made in memory.
+    thumbnails: dict[str, bytes] = field(default_factory=dict)  # By path, if they come from a record.
+
+    @property
+    def to_extract(self) -> dict[str, Recipe]:
+        """The recipes of the views that have no array yet. A rerun from stored features has none."""
+        supplied = {f"{side}/{name}" for side, name in self.items.supplied}
+        return {view: recipe for view, recipe in self.protocol.encoders.items() if view not in supplied}
 
     def documents(self) -> dict[str, bytes]:
         return {
@@ -63,7 +70,7 @@ def _lock_bytes(lock: Strict) -> bytes:
     return json_bytes(lock.model_dump(mode="json", exclude_none=True))
 
 
-def _manifest_pin(manifest: Manifest) -> Pin:
+def manifest_pin(manifest: Manifest) -> Pin:
     return Pin.of_bytes(json_bytes(manifest.as_recorded()))
 
 
@@ -78,10 +85,10 @@ def pin_protocol(manifest: Manifest, folder: Path) -> ProtocolLock:
                 rule = recipe.preprocessing.model_copy(update=whole)
                 recipe = recipe.model_copy(update={"pooling": "patches", "preprocessing": rule})
             encoders[f"{side}/{name}"] = recipe
-    return ProtocolLock(manifest=_manifest_pin(manifest), encoders=encoders)
+    return ProtocolLock(manifest=manifest_pin(manifest), encoders=encoders)
 
 
-def _pin_items(manifest: Manifest, inputs: Inputs) -> tuple[Items, ItemsLock]:
+def pin_items(manifest: Manifest, inputs: Inputs) -> tuple[Items, ItemsLock]:
     items = analysis_named(manifest.analysis).gather(manifest, inputs)
     lock = ItemsLock(items=Pin.of_bytes(items.document()), files=inputs.pins)
     _require_room(manifest, items, lock)
@@ -111,7 +118,7 @@ def _require_room(manifest: Manifest, items: Items, lock: ItemsLock) -> None:
 
 def pin_study(manifest: Manifest, folder: Path) -> Study:
     """Take the files as they are now. Nothing is written."""
-    items, items_lock = _pin_items(manifest, Inputs(folder))
+    items, items_lock = pin_items(manifest, Inputs(folder))
     return Study(manifest, pin_protocol(manifest, folder), items, items_lock)
 
 
@@ -140,9 +147,9 @@ def open_protocol(folder: Path) -> tuple[Manifest, ProtocolLock]:
             f"The settings in {folder / MANIFEST_FILE} are not the locked ones.\n"
             f"  expected {lock.manifest}\n  found    {found}\n{RELOCK}"
         )
-    if lock.encoders.keys() != {f"{side}/{name}" for side, name, view in manifest.views() if view.encoder}:
+    if lock.encoders.keys() != manifest.encoded_views():
         raise PinError(f"{folder / PROTOCOL_LOCK} does not list the manifest's encoders. {RELOCK}")
-    return manifest, ProtocolLock(manifest=_manifest_pin(manifest), encoders=lock.encoders)
+    return manifest, ProtocolLock(manifest=manifest_pin(manifest), encoders=lock.encoders)
 
 
 def open_study(folder: Path) -> Study:
@@ -150,11 +157,11 @@ def open_study(folder: Path) -> Study:
     manifest, protocol = open_protocol(folder)
     require_inputs(manifest, folder)
     if not (folder / ITEMS_LOCK).exists():
-        items, locked = _pin_items(manifest, Inputs(folder))
+        items, locked = pin_items(manifest, Inputs(folder))
         say(f"The items had no lock, so they are locked as they are now: {write_lock(folder, locked).sha256}")
         return Study(manifest, protocol, items, locked, folder)
     locked = _read_lock(ItemsLock, folder / ITEMS_LOCK)
-    items, found = _pin_items(manifest, Inputs(folder, locked.files))
+    items, found = pin_items(manifest, Inputs(folder, locked.files))
     if gone := sorted(locked.files.keys() - found.files.keys()):
         raise PinError(f"These files were locked, but are no longer there: {listed(gone, 20)}\n{RELOCK}")
     if found.items != locked.items:

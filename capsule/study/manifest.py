@@ -104,6 +104,20 @@ class ItemSource(Strict):
             return [f"{self.coco.folder}/{part}" for part in self.coco.parts]
         return [self.pictures] if self.pictures else []
 
+    @staticmethod
+    def unrecorded(recorded: Json, *, has_pictures: bool) -> Json:
+        """`[items]` that is recorded so. Its folders are made up: a rerun finds each file by its pin."""
+        source, files = {key: recorded[key] for key in recorded if key != "files"}, recorded.get("files", [])
+        if "coco" in source:
+            folder, inside, _ = files[0].rpartition("annotations/")
+            further = files[len(source["coco"]["parts"]) * (2 if source["coco"]["categories"] else 1) :]
+            places = dict(zip(("paragraphs", "image_data"), further, strict=False))
+            places["folder"] = (folder.removesuffix("/") or ".") if inside else "/coco"
+            return source | {"coco": source["coco"] | places}
+        if has_pictures or "collection" in source or source.get("layout") == "visual-genome":
+            source["pictures"] = "pictures"
+        return source | ({"video_info": files[0]} if files else {})
+
     def as_recorded(self) -> dict[str, Any]:
         places = {"table", "pictures", "video_info"}
         recorded = {"thumbnails": self.thumbnails, **self.model_dump(exclude_defaults=True, exclude=places)}
@@ -187,6 +201,10 @@ class Manifest(Strict):
             for name, view in getattr(self, side).items():
                 yield side, name, view
 
+    def encoded_views(self) -> set[str]:
+        """As a protocol lock names them."""
+        return {f"{side}/{name}" for side, name, view in self.views() if view.encoder}
+
     def locations(self) -> list[str]:
         """Every file and folder that a run reads."""
         views = [view for *_, view in self.views()]
@@ -218,6 +236,11 @@ class Manifest(Strict):
 
     def recorded_settings(self) -> Json:
         return getattr(self, self.analysis).model_dump(mode="json", exclude_none=True)
+
+    @classmethod
+    def unrecorded_settings(cls, recorded: Json) -> Json:
+        """The inverse of `recorded_settings`: the analysis's table, as a `study.toml` could spell it."""
+        return recorded
 
     def cells(self) -> list[Cell]:
         cells = []

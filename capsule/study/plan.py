@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from capsule.encoders.cache import is_cached
+from capsule.encoders.recipe import Recipe
 from capsule.errors import CapsuleError
 from capsule.study.analysis import analysis_named
 from capsule.study.lock import PROTOCOL_LOCK, open_protocol
@@ -37,8 +38,12 @@ def plan(folder: Path) -> tuple[list[Section], list[str]]:
 def _models(folder: Path) -> list[str]:
     if not (folder / PROTOCOL_LOCK).exists():
         return ["Not locked yet: `capsule lock` pins them."]
+    return models_to_fetch(open_protocol(folder)[1].encoders)
+
+
+def models_to_fetch(recipes: dict[str, Recipe]) -> list[str]:
     lines = []
-    for view, recipe in open_protocol(folder)[1].encoders.items():
+    for view, recipe in recipes.items():
         wanted = [file for file in recipe.files if not is_cached(file)]
         lines.append(f"{view}: {'to be fetched from' if wanted else 'in the cache'}")
         lines += [

@@ -1,6 +1,6 @@
 """What a run needs of the `map` analysis."""
 
-from capsule.analyses.align import cell, checks, items, summary, wording
+from capsule.analyses.align import cell, checks, headlines, items, summary, wording
 from capsule.study.analysis import Analysis
 
 ANALYSIS = Analysis(
@@ -14,5 +14,6 @@ ANALYSIS = Analysis(
     summarise=summary.summarise,
     table=wording.table,
     verdict=wording.verdict,
-    changes=wording.changes,
+    claims=headlines.claims,
+    figures=headlines.figures,
 )

@@ -215,5 +215,18 @@ class MapManifest(Manifest):
     def recorded_settings(self) -> Json:
         return self.experiment.model_dump(mode="json", exclude_none=True)
 
+    @classmethod
+    def unrecorded_settings(cls, recorded: Json) -> Json:
+        fits, rule = recorded["fits"], recorded.get("decision", {})
+        further = [name for name in recorded["metrics"] if name not in USUAL_METRICS]
+        settings = recorded["solver"] | {"metrics": further}
+        if "design" in recorded:
+            design = recorded["design"] | {key: recorded[key] for key in ("fits", "scores", "effects")}
+            comparison = {key: value for key, value in rule.items() if key in Comparison.model_fields}
+            return settings | {"design": design | {"decision": comparison or None}}
+        baselines = [name for name, fit in fits.items() if fit["x"] == UNPAIRED and name != BLIND]
+        settings |= {"method": fits[BLIND]["aligner"], "baselines": baselines}
+        return settings | recorded["split"] | {key: rule[key] for key in ("nulls", "margin") if rule}
+
 
 MANIFEST = MapManifest

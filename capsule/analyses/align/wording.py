@@ -225,14 +225,3 @@ def _estimates(experiment: Experiment, view_pair: Json) -> list[str]:
                 shown = f" ({spread})" if weighed or found["seeds"][1:] else ""
                 lines.append(f"  {prefix}{label}: {metric.text(found['mean'], sign)}{shown}")
     return lines
-
-
-def changes(cells: list[tuple[Json, Json]]) -> str:
-    changed, moved = [], []
-    for cell, reference in cells:
-        old, new = ((one["decision"] or {}).get("blind_outcome") for one in (reference, cell))
-        changed += [f"{cell['name']} {old} -> {new}"] if old != new else []
-        for (*_, ours), (*_, theirs) in zip(directions(cell), directions(reference), strict=False):
-            moved += [abs(value - theirs[key]) for key, value in ours.items() if key in metrics()]
-    sentence = f"No metric moved by more than {max(moved):.2g}." if moved else "No cell was scored in both."
-    return f"Changed: {'; '.join(changed)}. {sentence}" if changed else sentence

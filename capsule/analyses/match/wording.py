@@ -125,18 +125,3 @@ def _diagnostics(cell: Json) -> str:
 def _answer(cell: Json) -> str:
     shown = cell["assignment"] if cell["n"] <= LONGEST_ANSWER_SHOWN else "see `assignment` in results.json"
     return f"{shown} (optima: {cell['optima']:,})" if cell["exhaustive"] else f"{shown} (the cheapest found)"
-
-
-def changes(cells: list[tuple[Json, Json]]) -> str:
-    def change(cell: Json, reference: Json, key: str) -> str:
-        if key == "assignment" and len(cell[key]) > LONGEST_ANSWER_SHOWN:
-            return f"{cell['name']} assignment (correct {reference['correct']} -> {cell['correct']})"
-        return f"{cell['name']} {key} {reference[key]} -> {cell[key]}"
-
-    changed = [
-        change(cell, reference, key)
-        for cell, reference in cells
-        for key in ("assignment", "truth_rank", "gate")
-        if cell[key] != reference[key]
-    ]
-    return f"Changed: {'; '.join(changed)}." if changed else "No assignment or rank changed."

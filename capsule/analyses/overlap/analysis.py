@@ -1,6 +1,6 @@
 """What a run needs of the `overlap` analysis."""
 
-from capsule.analyses.overlap import cell, items, wording
+from capsule.analyses.overlap import cell, headlines, items, wording
 from capsule.study.analysis import Analysis
 
 ANALYSIS = Analysis(
@@ -13,5 +13,6 @@ ANALYSIS = Analysis(
     lists=cell.lists,
     table=wording.table,
     verdict=wording.verdict,
-    changes=wording.changes,
+    claims=headlines.claims,
+    figures=headlines.figures,
 )

@@ -18,6 +18,8 @@ from capsule.terminal import progress
 
 
 def check_items(manifest: OverlapManifest, items: Items) -> None:
+    if list(items.tables.get("splits", ())) != list(manifest.overlap.splits):  # They name the lists' files.
+        raise InputError("The items do not hold the manifest's splits.")
     widths = [array.shape[1] for array in items.supplied.values()]
     if len(set(widths)) > 1:
         raise InputError(

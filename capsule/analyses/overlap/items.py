@@ -14,7 +14,6 @@ from capsule.data.files.ids import read_ids, read_mapping
 from capsule.errors import InputError, listed
 from capsule.pins import RELOCK
 from capsule.study import items as generic
-from capsule.study.album import walk
 from capsule.study.inputs import Inputs, locate
 from capsule.study.items import Items
 from capsule.study.manifest import SIDES, ItemSource, recorded_name
@@ -112,7 +111,10 @@ def _hashes(folders: list[str], inputs: Inputs) -> dict[str, dict[str, str]]:
         raise InputError(
             f"{inner} is within {outer}, so its files would match themselves. Give separate folders."
         )
-    files = {side: _files_in(root) for side, root in zip(SIDES, roots, strict=True)}
+    files = {
+        side: _checked(inputs.files_in(folder, f"folder:{side}/"), root)
+        for side, folder, root in zip(SIDES, folders, roots, strict=True)
+    }
     paths = {f"folder:{side}/{name}": path for side in SIDES for name, path in files[side].items()}
     if len(paths) > MOST_FILES:
         raise InputError(
@@ -128,8 +130,8 @@ def _hashes(folders: list[str], inputs: Inputs) -> dict[str, dict[str, str]]:
     }
 
 
-def _files_in(root: Path) -> dict[str, Path]:
-    files = dict(sorted((path.relative_to(root).as_posix(), path) for path in walk(root)))
+def _checked(found: dict[str, Path], root: Path) -> dict[str, Path]:
+    files = dict(sorted(found.items()))
     if not files:
         raise InputError(f"{root} holds no files. Name a folder that has some; hidden files do not count.")
     _require_lines(files, f"the file in {root}")

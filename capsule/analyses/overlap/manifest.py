@@ -6,7 +6,7 @@ from pydantic import Field, StrictBool, model_validator
 
 from capsule.names import ViewName
 from capsule.strict import Strict
-from capsule.study.manifest import Json, Manifest, recorded_name
+from capsule.study.manifest import SIDES, Json, Manifest, recorded_name
 
 
 class IdFile(Strict):
@@ -74,6 +74,11 @@ class OverlapManifest(Manifest):
             "folders": bool(self.overlap.folders),
             "threshold": self.overlap.threshold,
         }
+
+    @classmethod
+    def unrecorded_settings(cls, recorded: Json) -> Json:
+        """The run that made the record got past the refusals that `exact` lifts."""
+        return recorded | {"folders": [*SIDES] if recorded["folders"] else [], "exact": True}
 
 
 MANIFEST = OverlapManifest

@@ -83,8 +83,3 @@ def _of_features(near: Json) -> list[str]:
     if all(2 * len(near[side]["rows"]) > near[side]["all"] for side in "xy"):
         line += " That is most rows: look at a few, since this encoder may need a higher threshold."
     return [line]
-
-
-def changes(cells: list[tuple[Json, Json]]) -> str:
-    same = all(table([cell]) == table([reference]) for cell, reference in cells)
-    return "No count changed." if same else "The counts changed."
