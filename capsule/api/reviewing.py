@@ -8,6 +8,7 @@ from capsule import device as devices
 from capsule.api.rerun_result import Rerun
 from capsule.api.result import Location, Result
 from capsule.api.running import run_opened
+from capsule.data.arguments import integer
 from capsule.errors import CapsuleError, InputError
 from capsule.record import display
 from capsule.record.comparison import RecordComparison
@@ -15,7 +16,6 @@ from capsule.record.reading import Record
 from capsule.record.seal import claim
 from capsule.record.study import RecordedStudy
 from capsule.storage import expanded
-from capsule.strict import plain
 
 
 def rerun(
@@ -52,8 +52,7 @@ def rerun(
     """
     original, folders = _opened(record), _folders(inputs)
     devices.check(device)
-    if (seed := plain(seed)) is not None and not (type(seed) is int and 0 <= seed < 2**63):
-        raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed!r}.")
+    seed = None if seed is None else integer(seed, "seed", 0)
     if out is not None:
         original.keep_out(out := expanded(Path(out)), "--out")
         claim(out)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +26,14 @@ from capsule.terminal import say
 
 
 def run(
-    study: Study, out: Path, requested_device: device.Request = "auto", placement: Placement | None = None
+    study: Study,
+    out: Path,
+    requested_device: device.Request = "auto",
+    placement: Placement | None = None,
+    *,
+    resumes: bool = True,
 ) -> None:
+    """`resumes` is false if `out` lies in a temporary folder, which a stopped run takes with it."""
     manifest, items, placement = study.manifest, study.items, placement or Placement()
     analysis = analysis_named(manifest.analysis)
     analysis.check_items(manifest, items)
@@ -54,7 +60,11 @@ def run(
     if study.folder:
         _explain_fresh_start(records, about)
 
-    with _resumable(), workspace(records, about) as space, fixed_threads(threads):
+    with (
+        _resumable() if resumes else nullcontext(),
+        workspace(records, about) as space,
+        fixed_threads(threads),
+    ):
         workers = Workers(placement, threads, chosen, space.scratch)
         started = time.perf_counter()
         views = _views(study, chosen, workers)
