@@ -3,9 +3,10 @@ ARG BASE=python:3.11-slim-bookworm
 
 # The source has a stage of its own, so that an edit costs one small layer on top of torch.
 FROM ${BASE} AS source
-COPY capsule /opt/capsule/capsule
-COPY manifests /opt/capsule/manifests
-RUN python -m compileall -q /opt/capsule && chmod -R a+rX /opt/capsule
+# That is only what .dockerignore admits. A deposit's source has no manifests/.
+COPY . /source
+RUN mkdir -p /source/manifests /opt/capsule && cp -R /source/capsule /source/manifests /opt/capsule \
+    && python -m compileall -q /opt/capsule && chmod -R a+rX /opt/capsule
 
 FROM ${BASE}
 ARG BASE

@@ -38,6 +38,9 @@ PRINTS = {
     ("overlap.md", "printf"): ["val is the source of 2 rows", "1 of 1.\n1\n"],
     ("python.md", "import numpy"): ["recovered [0 1 2 3 4 5 6 7 8 9]", "Both work", "True"],
     ("python.md", "from sklearn"): ["1.0"],
+    ("python.md", "import capsule"): ["confirmed []", "{'seeds': ([0], [7])}"],
+    ("rerun.md", "capsule rerun features"): ["Confirmed", "x/dino: identical", "The rerun is exact"],
+    ("rerun.md", "capsule compare"): ["Settings that differ", "y/elmo: identical"],
     ("chronology.md", "replay verify"): ["proved", "attested"],
 }
 WORDS = ["rose", "fern", "moss", "ivy", "oak"]
