@@ -58,7 +58,7 @@ class Rerun:
     def _other_claims(self) -> Iterator[str]:
         for label, (claimed, found) in self.comparison.claims.items():
             if claimed != found and (claimed is not None or label == "verdict"):
-                yield f'{label[0].upper()}{label[1:]}: the record says "{claimed}", and the rerun "{found}".'
+                yield f'{label}: "{claimed or "-"}" in the record, but "{found or "-"}" in the rerun.'
 
     def as_json(self) -> Json:
         """What `capsule rerun --json` prints, but for where the new record lies."""
@@ -76,7 +76,7 @@ class Rerun:
 
     def _finding(self) -> str:
         if self.objections:
-            return "\n".join(["Not confirmed.", *self.objections])
+            return "\n".join(["Not confirmed.", *(f"  {objection}" for objection in self.objections)])
         if self.confirmed:
             return f"Confirmed. The rerun's verdict is the record's: \"{self.result.verdict}\"."
         return f"The record is {self.result.verdict}: it gives no verdict to confirm. Compare the figures."

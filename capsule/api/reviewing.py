@@ -11,7 +11,7 @@ from capsule.api.running import run_opened
 from capsule.data.arguments import integer
 from capsule.errors import CapsuleError, InputError
 from capsule.record import display
-from capsule.record.comparison import RecordComparison
+from capsule.record.comparison import RecordComparison, claims_of
 from capsule.record.reading import Record
 from capsule.record.seal import claim
 from capsule.record.study import RecordedStudy
@@ -57,7 +57,7 @@ def rerun(
         original.keep_out(out := expanded(Path(out)), "--out")
         claim(out)
     with original.expecting_form():
-        if original.withheld:
+        if claims_of(original).get("verdict") == "withheld":
             raise InputError(f"{original.location} has no verdict to confirm. {display.verdict(original)}")
         recorded = RecordedStudy(original, seed)
         result = run_opened(recorded.rebuilt(folders) if folders else recorded.stored(), out, device)

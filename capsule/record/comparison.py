@@ -68,7 +68,7 @@ class RecordComparison:
 
     @cached_property
     def claims(self) -> dict[str, tuple[str | None, ...]]:
-        return self._of_each(_claims)
+        return self._of_each(claims_of)
 
     @property
     def same_results(self) -> bool:
@@ -79,8 +79,9 @@ class RecordComparison:
         return [[label, *(text or "-" for text in pair)] for label, pair in (texts | self.claims).items()]
 
     def changes(self) -> list[str]:
-        """Of the figures as they are printed, and of the claims."""
-        return [f"{label} {a} -> {b}" for label, a, b in reversed(self._rows()) if a != b]
+        """Of what both records have, as it is printed: the claims, and then the figures."""
+        rows = sorted(self._rows(), key=lambda row: row[0] not in self.claims)
+        return [f"{label} {a} -> {b}" for label, a, b in rows if a != b and "-" not in (a, b)]
 
     def table(self, *titles: str) -> str:
         """The figures, and then the claims."""
@@ -130,7 +131,7 @@ def _figures(record: Record) -> dict[str, Headline]:
     return {} if record.withheld else analysis.figures(record.manifest, record.results)
 
 
-def _claims(record: Record) -> dict[str, str]:
+def claims_of(record: Record) -> dict[str, str]:
     if record.withheld:
         return {"verdict": "withheld"}
     claims = analysis_named(record.manifest["analysis"]).claims(record.manifest, record.results)

@@ -9,6 +9,7 @@ import av
 import pytest
 from PIL import Image
 
+from capsule import rerun
 from tests import official, stand_ins
 from tests.align.conftest import scored
 
@@ -59,6 +60,7 @@ def test_the_48_photographs(collected, capsule, replayed, tmp_path):
     assert capsule("plan", "photographs-48").returncode == 0
     results = replayed(stand_ins.write_study(tmp_path / "study", stand_ins.bundled("photographs-48") | SMALL))
     assert len(results["cells"]) == 6 and results["summary"]["verdict"] == "described"
+    assert rerun(results["record"], inputs=collected[0].parent).exact
     ridge = results["cells"][2]["fits"]["ridge"]["scores"]["development"]["x_to_y"]
     assert {name: found["queries"] for name, found in ridge["by_group"].items()} == {
         "round 5": 8,
@@ -119,6 +121,7 @@ def test_coco(data, photos, replayed, tmp_path):
     assert "foscttm_in_class" in scored(results["cells"][0])
     classes = json.loads((results["record"] / "items.json").read_text())["x"]["class"]
     assert classes[:3] == ["none", "dog", "person"]
+    assert rerun(results["record"], inputs=data).exact
 
 
 def write_video(path, pictures):
@@ -152,6 +155,7 @@ def test_epic_kitchens(data, photos, replayed, tmp_path, shared_data):
     save_sheet(data / "epic55/EPIC_train_action_labels.csv", clips)
     save_sheet(data / "epic55/EPIC_video_info.csv", videos)
     results = replayed(stand_ins.write_study(tmp_path / "study", manifest))
+    assert rerun(results["record"], inputs=data).exact
     [view_pair] = results["summary"]["view_pairs"]
     # Only frames from the right second of the right video can tell the two scenes apart.
     assert view_pair["fits"]["procrustes"]["test"]["x_to_y"]["class_hit@1"]["mean"] == 1

@@ -97,7 +97,7 @@ def test_it_replays_by_its_readme_with_only_numpy(made, tmp_path):
 
     for absent in ("replay", "capsule", "scipy"):
         assert "ModuleNotFoundError" in shell(f"python3 -c 'import {absent}'").stderr
-    (commands,) = re.findall(r"```sh\n(.*?)```", (bag / "README.md").read_text(), re.DOTALL)
+    commands, *_ = re.findall(r"```sh\n(.*?)```", (bag / "README.md").read_text(), re.DOTALL)
     replayed = shell(commands)
     assert replayed.returncode == 0 and DIGEST in replayed.stdout, replayed
     bagit.Bag(str(bag)).validate()  # Replay left nothing behind.

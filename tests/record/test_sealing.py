@@ -12,7 +12,7 @@ import pytest
 from capsule.parallel import allowed_threads
 from capsule.record.environment import libraries
 from capsule.record.reading import Record
-from capsule.record.reference import compare
+from capsule.record.reference import against_reference
 from capsule.run.placement import Placement
 from capsule.study.analysis import analysis_named
 from tests.conftest import ROOT, alter_analysis, assert_replays, replay
@@ -131,19 +131,19 @@ def test_the_comparison_reports_features_and_ranks(tmp_path):
 
     def compared():
         write_sums(other)
-        return compare(Record(other), REFERENCE)
+        return against_reference(Record(other), REFERENCE)
 
-    assert "difference is 0. No assignment or rank changed." in compared()
+    assert "difference is 0. No figure or verdict changed." in compared()
     np.save(other / "features/y/elmo.npy", np.load(other / "features/y/elmo.npy") + 0.25)
     results = other / "results.json"
     results.write_text(results.read_text().replace('"truth_rank": 94', '"truth_rank": 93'))
-    assert "is 0.25. Changed: dino__glove truth_rank 94 -> 93." in compared()
-    shutil.rmtree(other / "features")
-    assert "same inputs. Changed: dino__glove" in compared()
+    assert "is 0.25. Changed: dino + glove: truth rank 94 -> 93." in compared()
     results.write_text(results.read_text().replace('"done"', '"failed"'))
-    assert "No cell was finished in both" in compared()
+    assert "verdict not recovered -> withheld" in compared()
+    shutil.rmtree(other / "features")
+    assert "Not compared" in compared() and "damaged" in compared()
     (other / "items.lock.json").write_text("{}")
-    assert "Not compared" in compared()
+    assert "which has other inputs" in compared()
 
 
 def test_a_gpu_that_cannot_be_seen_is_an_error(capsule, monkeypatch):
