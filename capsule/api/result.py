@@ -37,12 +37,15 @@ class Result:
         The record's folder or archive. It is temporary if the run was given no `out`: see `save`.
     digest : str
         What a paper cites.
+    results_digest : str
+        The same, less the environment and the chronology, so that an exact rerun has it too.
     manifest, results : dict
         The study's settings and every reported number, in today's format whatever the record's.
     """
 
     def __init__(self, record: Record) -> None:
         self.record, self.path, self.digest = record, record.location, record.digest
+        self.results_digest = record.results_digest
         self.manifest: Json = record.manifest
         self.results: Json = record.results
         self._temporary = False
@@ -62,7 +65,7 @@ class Result:
 
     def ids(self, side: Side) -> list[str]:
         """The id of each row of the side "x" or "y"."""
-        return self.record.items[checked_side(side)]["id"]
+        return self.record.ids(checked_side(side))
 
     def features(self, side: Side, view: str | None = None) -> NDArray[Any]:
         """A view's stored array.
@@ -79,7 +82,7 @@ class Result:
             In the order of `ids(side)`.
         """
         name = the_one(list(self.manifest[checked_side(side)]), view, "view")
-        return self.record.array(f"features/{side}/{name}.npy")
+        return self.record.view(side, name)
 
     def cell(self, name: str | None = None) -> Json:
         """A finished cell of `results`. Its `name` is needed only if there are several."""

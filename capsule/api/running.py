@@ -50,15 +50,21 @@ def run_study(
     threads = None if threads is None else integer(threads, "threads", 1)
     placement = Placement.parse(on, threads, [slurm] if isinstance(slurm, str) else slurm)
     opened = open_study(find_study(fspath(study)))
-    return _run(opened, fresh_path(opened.manifest.name) if out is None else out, device, placement)
+    return run_opened(opened, fresh_path(opened.manifest.name) if out is None else out, device, placement)
 
 
-def _run(study: Study, out: Location, device: devices.Request, placement: Placement | None = None) -> Result:
+def run_opened(
+    study: Study, out: Location | None, device: devices.Request, placement: Placement | None = None
+) -> Result:
+    """With no `out`, the record lasts as long as the result does."""
     from capsule.run.pipeline import run  # It refuses Windows, where a record can still be read and applied.
 
+    def run_in(folder: Location) -> Result:
+        run(study, expanded(Path(folder)), device, placement, resumes=out is not None)
+        return load(folder)
+
     devices.check(device)
-    run(study, expanded(Path(out)), device, placement)
-    return load(out)
+    return temporary(run_in) if out is None else run_in(out)
 
 
 class Given:
@@ -96,9 +102,6 @@ class Given:
         return manifest
 
     def run(self, manifest: Json, out: Location | None, device: devices.Request = "auto") -> Any:
-        """With no `out`, the record lasts as long as the result does."""
         data = plain({"name": manifest["analysis"], **manifest})
         study = pin_study(parse_manifest(data, "The options"), Path(self._folder.name))
-        if out is not None:
-            return _run(study, out, device)
-        return temporary(lambda folder: _run(study, folder, device))
+        return run_opened(study, out, device)

@@ -1,6 +1,6 @@
 """Format 1 called one diagnostic by another name, and had no grades."""
 
-from capsule.analyses.match.grades import grade
+from capsule.analyses.match.grades import RECOVERED, grade, overall
 from capsule.analyses.match.manifest import MatchManifest
 from capsule.study.manifest import Json
 
@@ -19,6 +19,14 @@ def results(manifest: Json, stored: Json) -> Json:
         cell["diagnostics"] |= dict.fromkeys(("hub_pearson", "residual_pearson"))
         cell |= {"grade": cell["gate"] and grade(cell), "by_hubness": None, "same_features": None}
     return stored
+
+
+def finer_verdict(results: Json) -> str:
+    """Format 1 told only whether all, some or none were recovered. This is the verdict in today's words."""
+    verdict, cells = results["summary"]["verdict"], results["cells"]
+    recovered = [cell.get("grade") == RECOVERED for cell in cells]
+    coarse = "recovered" if all(recovered) else "mixed" if any(recovered) else "not recovered"
+    return overall(cells) if verdict == coarse else verdict
 
 
 def with_released_keys(manifest: Json, results: Json) -> Json:

@@ -28,10 +28,11 @@ def grade(cell: Json) -> str:
     return MOSTLY if _is_most(cell["correct"], n) else FELL_SHORT
 
 
-def overall(grades: list[str]) -> str:
-    """The lowest, unless some cells found most of the truth and others did not."""
+def overall(cells: list[Json]) -> str:
+    """Their lowest grade, unless some found most of the truth and others did not."""
+    grades = {cell["grade"] for cell in cells}
     for alike in ((MOSTLY, TIES, RECOVERED), (NOT_RECOVERED, FELL_SHORT)):
-        if set(grades) <= set(alike):
+        if grades <= set(alike):
             return min(grades, key=alike.index)
     return "mixed"
 
