@@ -14,6 +14,7 @@ import numpy as np
 
 from capsule.device import Device
 from capsule.errors import CapsuleError, SetupError, listed
+from capsule.parallel import repeatable
 from capsule.run.store import CellStore, Stage, Step, Stored
 from capsule.run.workers import Died, Workers
 from capsule.run.workspace import Workspace
@@ -54,6 +55,7 @@ class Solver:
     def cells(self) -> list[Cell]:
         return self.manifest.cells()
 
+    @repeatable()
     def __call__(self, step: Step) -> str | None:
         store, cell, started = CellStore(self.space.folder), self.cells[step.cell], time.perf_counter()
         if store.load(step):

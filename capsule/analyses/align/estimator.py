@@ -15,6 +15,7 @@ from capsule.analyses.align.fitting import blind_problem
 from capsule.analyses.align.manifest import MapSettings
 from capsule.analyses.align.rows import split
 from capsule.errors import InputError
+from capsule.parallel import repeatable
 from capsule.solvers.arrays import Indices, Matrix
 from capsule.solvers.linear import check_rows
 from capsule.strict import plain, validated
@@ -104,7 +105,8 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         problem, self.x_mean_, self.y_mean_ = blind_problem(
             {"x": x_rows, "y": y_rows}, {"x": rows.x, "y": rows.y}, rows.known, seed, devices.choose(device)
         )
-        found = aligner.align(problem, settings)
+        with repeatable():
+            found = aligner.align(problem, settings)
         self.map_, self.objective_ = found.map, found.details["objectives"][found.details["chosen"]]
         self._n_features_out = found.map.shape[1]
         # scikit-learn remembers one side's column names, so Y's need an estimator of their own.

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from capsule.analyses.match.checks import rows_of
 from capsule.analyses.match.manifest import MOST_ITEMS_ENUMERATED, MatchManifest, MatchSettings
@@ -59,17 +58,15 @@ def run_cell(
     if n >= (MOST_ITEMS_ENUMERATED if enumerated else SLOW_TO_SEARCH):
         say(f"{cell.name}: matching {n:,} items can take minutes.")
 
-    # BLAS may round differently on more threads, and a search would amplify the difference.
-    with threadpool_limits(1, "blas"):
-        x_field, x_witnesses = _field(manifest, cell, "x", x, x_rows)
-        y_field, y_witnesses = _field(manifest, cell, "y", y, y_rows)
-        described = diagnostics.describe(
-            x_field,
-            y_field._replace(distances=fields.reordered(y_field.distances, partners)),
-            paired=manifest.paired,
-            euclidean=settings.distance == "euclidean",
-            seed=cell.seed,
-        )
+    x_field, x_witnesses = _field(manifest, cell, "x", x, x_rows)
+    y_field, y_witnesses = _field(manifest, cell, "y", y, y_rows)
+    described = diagnostics.describe(
+        x_field,
+        y_field._replace(distances=fields.reordered(y_field.distances, partners)),
+        paired=manifest.paired,
+        euclidean=settings.distance == "euclidean",
+        seed=cell.seed,
+    )
     if settings.zscore:
         x_field, y_field = fields.zscored(x_field), fields.zscored(y_field)
     a, b = x_field.distances, y_field.distances
@@ -168,6 +165,5 @@ def _search(
     values: Json = {"best_cost": fields.cost(pair.a, pair.b, found[0])}
     if truth is None:
         return found[0], CellResult(values, {})
-    with threadpool_limits(1, "blas"):
-        judged, rival = gate.judge(pair.a, pair.b, truth, found, pair.tolerance)
+    judged, rival = gate.judge(pair.a, pair.b, truth, found, pair.tolerance)
     return found[0], CellResult(values | judged._asdict(), {"rival": rival.astype(np.int32)})

@@ -95,11 +95,10 @@ def _annealed_states(x: Eigenfield, y: Eigenfield, seed: int, effort: float) -> 
     found += each(
         lambda run: from_rotation(_guessed_rotation(signs[:FLIPPED_AXES], seed, run)),
         range(tries),
-        strict=True,
     )
     for first in range(0, ROUNDS * tries, tries):
-        found += each(partial(from_mirror, _ranked(found)[0]), range(first, first + tries), strict=True)
-    return _ranked(found + each(sharpened, _ranked(found)[:2], strict=True))
+        found += each(partial(from_mirror, _ranked(found)[0]), range(first, first + tries))
+    return _ranked(found + each(sharpened, _ranked(found)[:2]))
 
 
 def _guessed_rotation(signs: Scores, seed: int, run: int) -> Scores:
@@ -134,5 +133,5 @@ def _distinct(states: Sequence[Assignment]) -> list[Assignment]:
 def _descended(
     a: Matrix, b: Matrix, states: Sequence[Assignment], tolerance: float, *, steepest: bool = False
 ) -> list[Assignment]:
-    descended = each(partial(descend, a, b, tolerance=tolerance, steepest=steepest), states, strict=True)
+    descended = each(partial(descend, a, b, tolerance=tolerance, steepest=steepest), states)
     return sorted(_distinct(descended), key=partial(cost, a, b))
