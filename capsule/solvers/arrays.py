@@ -3,6 +3,7 @@
 Dense kernels use only what the two share, so there is one code path. Combinatorial kernels take NumPy arrays.
 """
 
+import itertools
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -11,11 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from capsule.errors import InputError
+from capsule.parallel import blocks, each
 
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
 Matrix: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Assignment: TypeAlias = NDArray[np.intp]  # A permutation p, which gives row i the partner p[i].
+
+# A product of w multiplications is cut into about sqrt(w / this) tiles: larger ones get more, and larger.
+SMALL_PRODUCT = 2**26
+SHORTEST_CUT = 512  # BLAS is slow on narrow tiles.
 
 
 def as_rows(given: ArrayLike, name: str) -> NDArray[Any]:
@@ -67,6 +73,23 @@ def single(array: Array) -> Array:
     """In float32."""
     xp = namespace(array)
     return xp.asarray(array, dtype=xp.float32)
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right` for matrices, on all threads. The shapes alone decide the tiles, and so the rounding."""
+    if not isinstance(left, np.ndarray):
+        return left @ right
+    result = np.empty((len(left), right.shape[1]), np.result_type(left, right))
+    tile, count = [max(side, 1) for side in result.shape], 1
+    while count**2 * SMALL_PRODUCT < result.size * len(right) and max(tile) >= SHORTEST_CUT:
+        tile[tile.index(max(tile))] = (max(tile) + 1) // 2
+        count *= 2
+
+    def fill(part: tuple[slice, ...]) -> None:
+        np.matmul(left[part[0]], right[:, part[1]], out=result[part])
+
+    each(fill, itertools.product(*map(blocks, result.shape, tile)))
+    return result
 
 
 def numbered(names: Sequence[str]) -> tuple[Indices, dict[str, int]]:

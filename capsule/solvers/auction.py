@@ -15,6 +15,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from capsule.parallel import blocks, each
+
 Indices32 = NDArray[np.int32]
 Scores = NDArray[np.float32]
 
@@ -25,6 +27,7 @@ SCALING = 6.0
 CANDIDATES = 32
 CACHED_SCORES = 2**27
 LANES = 128
+OPENED_AT_ONCE = 2**21  # scores
 
 
 class PricedAssignment(NamedTuple):
@@ -74,7 +77,7 @@ def assign(
         rows = np.arange(first, min(first + capacity, size), dtype=np.int32)
         dense = None  # frees the last block before the next is made
         dense = load(rows)
-        _open(market, dense, rows)
+        _open_all(market, dense, rows)
 
     epsilon = FIRST_EPSILON if warm is None else float(_regrets(market).mean())
     while True:
@@ -89,6 +92,11 @@ def assign(
         if epsilon == EPSILON:
             return PricedAssignment(market.column_of, market.prices - market.prices.min())
         epsilon /= SCALING
+
+
+def _open_all(market: _Market, dense: Scores, rows: Indices32) -> None:
+    height = max(1, OPENED_AT_ONCE // dense.shape[1])
+    each(lambda block: _open(market, dense[block], rows[block]), blocks(len(rows), height))
 
 
 @numba.njit(cache=True, nogil=True)

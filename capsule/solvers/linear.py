@@ -1,13 +1,14 @@
 """Preparing rows, and the linear maps between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from capsule.errors import InputError, listed
-from capsule.solvers.arrays import Array, Matrix, like, on_host
+from capsule.parallel import blocks, each
+from capsule.solvers.arrays import Array, Matrix, like, on_host, product
 
 MOST_COLUMNS = 8_192
 # Rows shorter than these have no direction to speak of. They stay short, so rounding is never magnified.
@@ -36,7 +37,7 @@ def check_rows(rows: NDArray[Any], name: str, ids: Sequence[str] | None = None) 
 
 def check_spread(rows: NDArray[Any], name: str) -> None:
     mean = mean_direction(rows)
-    distances = [lengths(directions(rows[block]) - mean, 0) for block in _blocks(rows)]
+    distances = _by_block(lambda block: lengths(directions(rows[block]) - mean, 0), rows)
     if np.median(np.vstack(distances)) < LEAST_SPREAD:
         raise InputError(
             f"{name}: the rows point almost the same way, so there is no geometry to align. If they share a "
@@ -63,25 +64,24 @@ def directions(rows: NDArray[Any]) -> Matrix:
 
 def mean_direction(rows: NDArray[Any]) -> Matrix:
     """mean_i rows[i] / |rows[i]|, of shape (d,) for rows of shape (n, d)."""
-    return np.sum([directions(rows[block]).sum(axis=0) for block in _blocks(rows)], axis=0) / len(rows)
+    return np.sum(_by_block(lambda block: directions(rows[block]).sum(axis=0), rows), axis=0) / len(rows)
 
 
 def prepare(rows: NDArray[Any], mean: Matrix) -> Matrix:
     """unit(v / |v| - mean) for each of the rows v, of shape (n, d). `mean` is a fit's `mean_direction`."""
     prepared = np.empty(rows.shape)
-    for block in _blocks(rows):
-        prepared[block] = unit(directions(rows[block]) - mean)
+    _by_block(lambda block: np.copyto(prepared[block], unit(directions(rows[block]) - mean)), rows)
     return prepared
 
 
-def _blocks(rows: NDArray[Any], size: int = 1_024) -> list[slice]:
+def _by_block(function: Callable[[slice], Any], rows: NDArray[Any]) -> list[Any]:
     """Keeps temporary arrays small."""
-    return [slice(first, first + size) for first in range(0, len(rows), size)]
+    return each(function, blocks(len(rows), 1_024))
 
 
 def cross(x: Array, y: Array) -> Matrix:
     """X'Y / k, the (a, d) cross-covariance of k matched rows of widths a and d. Zero if k = 0."""
-    return on_host(x.T @ y) / max(len(x), 1)
+    return on_host(product(x.T, y)) / max(len(x), 1)
 
 
 def polar(matrix: Matrix) -> Matrix:
@@ -94,7 +94,7 @@ def polar(matrix: Matrix) -> Matrix:
     if values[0] < 1e-100:
         return np.zeros_like(matrix)
     faint = 1e-6 * max(values[0], 1e-4 / values[0])
-    return (left * (values / np.hypot(values, faint))) @ right
+    return product(left * (values / np.hypot(values, faint)), right)
 
 
 class Subspace(NamedTuple):
@@ -105,8 +105,8 @@ class Subspace(NamedTuple):
 
     def lift(self, matrix: Matrix) -> Matrix:
         """Qx W Qy': a map between the subspaces, as one between the whole spaces."""
-        matrix = matrix if self.x_basis is None else self.x_basis @ matrix
-        return matrix if self.y_basis is None else matrix @ self.y_basis.T
+        matrix = matrix if self.x_basis is None else product(self.x_basis, matrix)
+        return matrix if self.y_basis is None else product(matrix, self.y_basis.T)
 
 
 def ridge(gram: Matrix, products: Matrix) -> Array:
@@ -117,7 +117,7 @@ def ridge(gram: Matrix, products: Matrix) -> Array:
 def factors(x: Array, y: Array, matrix: Matrix) -> tuple[Array, Array]:
     """L and R with L R' = X W Y', for X (n, a), W (a, d) and Y (m, d). Both have min(a, d) columns."""
     matrix = like(matrix, x)
-    return (x, y @ matrix.T) if x.shape[1] < y.shape[1] else (x @ matrix, y)
+    return (x, product(y, matrix.T)) if x.shape[1] < y.shape[1] else (product(x, matrix), y)
 
 
 def principal_axes(rows: Array, count: int) -> Matrix:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import ArrayLike, NDArray
 
 from capsule.errors import InputError
-from capsule.solvers.arrays import Matrix, as_rows
+from capsule.solvers.arrays import Matrix, as_rows, product
 from capsule.solvers.linear import SHORTEST_IMAGE, check_rows, prepare, unit
 
 
@@ -60,4 +60,4 @@ class FittedMap(NamedTuple):
                 "Give rows from that side's encoder, or choose the other side."
             )
         prepared = prepare(rows, mean)
-        return unit(prepared @ self.matrix, SHORTEST_IMAGE) if side == "x" else prepared
+        return unit(product(prepared, self.matrix), SHORTEST_IMAGE) if side == "x" else prepared

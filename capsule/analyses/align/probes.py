@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capsule.solvers.arrays import Indices, Matrix
+from capsule.solvers.arrays import Indices, Matrix, product
 from capsule.solvers.linear import ridge
 
 
@@ -15,4 +15,4 @@ def probe(rows: Matrix, classes: Indices, offset: Matrix) -> Matrix:
     """(R'R + I)^-1 R'(T - p), of shape (d, c), for rows R and one-hot classes T, which are not formed."""
     sums = np.zeros((len(offset), rows.shape[1]))
     np.add.at(sums, classes, rows)
-    return ridge(rows.T @ rows, sums.T - np.outer(rows.sum(axis=0), offset))
+    return ridge(product(rows.T, rows), sums.T - np.outer(rows.sum(axis=0), offset))

@@ -1,13 +1,15 @@
 """Where each query's target ranks in a gallery. Similarities are made a block at a time."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from capsule.solvers.arrays import Array, Indices, Matrix, like, namespace, on_host
+from capsule.parallel import blocks, each
+from capsule.solvers.arrays import Array, Indices, Matrix, like, namespace, on_host, product
 from capsule.solvers.linear import SHORTEST_IMAGE, factors, lengths
+
+Result = TypeVar("Result")
 
 TIE = 1e-6
 BLOCK = 2**22  # similarities
@@ -28,14 +30,17 @@ class Ranks(NamedTuple):
 def cosine_factors(x: Array, y: Array, matrix: Matrix) -> tuple[Array, Array]:
     """Arrays whose rows' dot products are the cosines between mapped rows of x and rows of y."""
     left, right = factors(x, y, matrix)
-    images = x @ like(matrix, x) if left is x else left
+    images = product(x, like(matrix, x)) if left is x else left
     return left / lengths(images, SHORTEST_IMAGE), right
 
 
-def _blocks(queries: Array, gallery: Array) -> Iterator[tuple[slice, Array]]:
-    height = max(1, BLOCK // len(gallery))
-    for first in range(0, len(queries), height):
-        yield slice(first, first + height), queries[first : first + height] @ gallery.T
+def _by_block(function: Callable[[slice, Array], Result], queries: Array, gallery: Array) -> list[Result]:
+    """`function` of each block of queries, and its similarities."""
+    return each(
+        lambda block: function(block, product(queries[block], gallery.T)),
+        blocks(len(queries), max(1, BLOCK // len(gallery))),
+        spread=isinstance(queries, np.ndarray),  # A GPU is kept busy by one.
+    )
 
 
 def _count(similarities: Array, targets: Array) -> tuple[Indices, Indices]:
@@ -55,29 +60,33 @@ def count(
     `partners` has each query's row of the gallery, and `classes` those of the queries and of the gallery.
     A target that needs what is not given is left out, and so is a query whose partner is alone in its class.
     """
-    xp, blocks = namespace(queries), defaultdict[Target, list[Indices]](list)
-    for block, similarities in _blocks(queries, gallery):
+    xp = namespace(queries)
+
+    def counts(block: slice, similarities: Array) -> dict[Target, Indices]:
+        found: dict[Target, Indices] = {}
         ones, whole = np.ones(len(similarities), int), np.full(len(similarities), len(gallery))
         if offsets is not None:
             similarities += offsets
         if partners is not None:
             targets = similarities[np.arange(len(similarities)), partners[block]]
-            blocks["partner"].append(np.stack([*_count(similarities, targets), ones, whole]))
+            found["partner"] = np.stack([*_count(similarities, targets), ones, whole])
         if classes is None:
-            continue
+            return found
         own, theirs = classes[0][block], classes[1]
         of_class = _only(similarities, own, theirs)
         closest = xp.amax(of_class, 1).clip(-1e30)  # Finite, even if the gallery lacks the class.
         hits = _count(of_class, closest)[1]
-        blocks["class"].append(np.stack([*_count(similarities, closest), hits, whole]))
+        found["class"] = np.stack([*_count(similarities, closest), hits, whole])
         if partners is not None:
             if not np.array_equal(wanted := theirs[partners[block]], own):
                 of_class = _only(similarities, wanted, theirs)
             sizes = np.bincount(theirs)[wanted]
-            blocks["partner in class"].append(
-                np.stack([*_count(of_class, targets), ones, sizes])[:, sizes > 1]
-            )
-    return {target: Ranks(*np.hstack(parts)) for target, parts in blocks.items()}
+            found["partner in class"] = np.stack([*_count(of_class, targets), ones, sizes])[:, sizes > 1]
+        return found
+
+    parts = _by_block(counts, queries, gallery)
+    targets = parts[0] if parts else {}
+    return {target: Ranks(*np.hstack([part[target] for part in parts])) for target in targets}
 
 
 def by_class_alone(classes: Indices) -> Ranks:
@@ -93,10 +102,13 @@ def _only(similarities: Array, wanted: Indices, classes: Indices) -> Array:
 
 def nearest(queries: Matrix, gallery: Matrix, top: int) -> tuple[Indices, Matrix]:
     """Each query's `top` most similar rows, best first, and their similarities."""
-    top, rows, values = min(top, len(gallery)), [], []
-    for _, similarities in _blocks(queries, gallery):
+    top = min(top, len(gallery))
+
+    def best_of(block: slice, similarities: Matrix) -> tuple[Indices, Matrix]:
         best = np.sort(np.argpartition(-similarities, top - 1, axis=1)[:, :top], axis=1)
         order = np.argsort(-np.take_along_axis(similarities, best, 1), axis=1, kind="stable")
-        rows.append(np.take_along_axis(best, order, 1))
-        values.append(np.take_along_axis(similarities, rows[-1], 1))
+        rows = np.take_along_axis(best, order, 1)
+        return rows, np.take_along_axis(similarities, rows, 1)
+
+    rows, values = zip(*_by_block(best_of, queries, gallery), strict=True)
     return np.vstack(rows), np.vstack(values)

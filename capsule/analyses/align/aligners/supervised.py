@@ -5,7 +5,7 @@ import numpy as np
 from capsule.analyses.align.aligners import Aligner, Alignment, Problem
 from capsule.analyses.align.solver_settings import SolverSettings
 from capsule.solvers import linear
-from capsule.solvers.arrays import Matrix, on_host
+from capsule.solvers.arrays import Matrix, on_host, product
 
 
 def procrustes(problem: Problem, settings: SolverSettings) -> Alignment:
@@ -26,7 +26,7 @@ def _spanned(rows: Matrix) -> tuple[Matrix, Matrix]:
 def ridge(problem: Problem, settings: SolverSettings) -> Alignment:
     """W = (X'X + I)^-1 X'Y over the pairs."""
     x = problem.known_x
-    return Alignment(linear.ridge(on_host(x.T @ x), len(x) * problem.known))
+    return Alignment(linear.ridge(on_host(product(x.T, x)), len(x) * problem.known))
 
 
 ALIGNERS = {

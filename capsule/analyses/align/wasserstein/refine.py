@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from capsule.analyses.align.aligners import Problem
 from capsule.draws import shuffle
 from capsule.solvers import auction
-from capsule.solvers.arrays import Array, Indices, Matrix, compact, on_host, single
+from capsule.solvers.arrays import Array, Indices, Matrix, compact, on_host, product, single
 from capsule.solvers.linear import SHORTEST_ROW, cross, factors, polar
 
 
@@ -40,7 +40,7 @@ def assign(
 ) -> auction.PricedAssignment:
     """The permutation p that maximises sum_i x_i W . y_p(i), for k rows a side, with its certificate."""
     left, right = factors(single(x), single(y), matrix)
-    return auction.assign(lambda rows: on_host(left[rows] @ right.T), len(x), warm)
+    return auction.assign(lambda rows: on_host(product(left[rows], right.T)), len(x), warm)
 
 
 def refine(problem: Problem, matrix: Matrix, stage: str, size: int, steps: int) -> Chain:

@@ -11,7 +11,7 @@ from capsule.analyses.align.solver_settings import SolverSettings
 from capsule.analyses.align.wasserstein.refine import Chain, opening, refine
 from capsule.analyses.align.wasserstein.starts import Start, cluster_start
 from capsule.parallel import each
-from capsule.solvers.arrays import Array, Matrix, compact, like
+from capsule.solvers.arrays import Array, Matrix, compact, like, product
 from capsule.solvers.linear import SHORTEST_IMAGE, Subspace, cross, polar, principal_axes, unit
 
 Key = TypeVar("Key")
@@ -19,6 +19,7 @@ Key = TypeVar("Key")
 TRIAL_EFFORT_PER_CLUSTER = 100
 # An assignment is certified to this much a row, so closer objectives cannot be told apart.
 GATE_TOLERANCE = 1e-3
+MOST_BYTES_SIDE_BY_SIDE = 2**27
 
 
 def best_run(problem: Problem, settings: SolverSettings, *, challenger: bool) -> Alignment:
@@ -29,14 +30,26 @@ def best_run(problem: Problem, settings: SolverSettings, *, challenger: bool) ->
     if challenger:
         problem.begin("Trying other starts")
         starts["challenger"] = _challenger_start(problem, settings, witnesses)
-    chains = {}
-    for name, start in starts.items():
+    size = problem.size(settings.batch)
+
+    def refined(name: str) -> Chain:
         problem.begin(f"Refining the {name}'s map")
-        chains[name] = refine(problem, start, "step", problem.size(settings.batch), settings.steps)
-        witnesses |= _certificates(name, chains[name])
+        return refine(problem, starts[name], "step", size, settings.steps)
+
+    # A step's bidding and its decomposition have one thread, so another chain is the best use of a second.
+    side_by_side = _step_bytes(problem, size) <= MOST_BYTES_SIDE_BY_SIDE
+    chains = dict(zip(starts, each(refined, starts, spread=side_by_side), strict=True))
+    for name, chain in chains.items():
+        witnesses |= _certificates(name, chain)
     chosen = best(chains, 1)[0]
     objectives = {name: chain.objective for name, chain in chains.items()}
     return Alignment(chains[chosen].map, witnesses, {"objectives": objectives, "chosen": chosen})
+
+
+def _step_bytes(problem: Problem, size: int) -> int:
+    """Roughly, for a step of refinement: the scores, the copies of the batch, and the decomposition."""
+    a, d = problem.x.shape[1], problem.y.shape[1]
+    return 4 * size**2 + 16 * size * (a + d) + 64 * a * d
 
 
 def best(chains: dict[Key, Chain], count: int) -> list[Key]:
@@ -95,7 +108,7 @@ def _reduced(problem: Problem, subspace: Subspace) -> Problem:
 
 
 def _project(rows: Array, basis: Matrix | None) -> Array:
-    return rows if basis is None else unit(rows @ like(basis, rows), SHORTEST_IMAGE)
+    return rows if basis is None else unit(product(rows, like(basis, rows)), SHORTEST_IMAGE)
 
 
 def _challenger_start(problem: Problem, settings: SolverSettings, witnesses: Witnesses) -> Matrix:
