@@ -8,17 +8,22 @@ order of those (its rows) against every order of the rest (its columns). With ce
 and the last term is linear in the tail's permutation matrix. At n = 12 that is 924 blocks of 720 x 720.
 """
 
+from collections.abc import Callable, Iterable
 from itertools import combinations, permutations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from capsule.analyses.match.maths.fields import Assignment, Matrix, entries, mean_square
+from capsule.parallel import each
+
+Result = TypeVar("Result")
 
 # A block's costs are right to this share of the fields' summed mean squares.
 ROUNDING = 1e-14
 SETTLED_AT_ONCE = 20_000
+FEWEST_COSTS_FOR_A_THREAD = 2**18  # Smaller blocks are mostly Python, which threads only slow down.
 
 
 class CostBlock(NamedTuple):
@@ -65,28 +70,36 @@ class Enumeration:
         self._across = np.ascontiguousarray(
             a[:split, split:][np.argsort(self._head.orders, axis=1)].transpose(0, 2, 1)
         )
-        # The product's two factors. Their last two places add the pairs within the head and within the tail.
+        # The last two places of the product's factors add the pairs within the head and within the tail.
         tail_matrices = np.eye(n - split)[self._tail.orders].reshape(len(self._tail.orders), -1)
         self._right = np.vstack([tail_matrices.T, np.ones((2, len(tail_matrices)))])
-        self._left = np.ones((len(self._head.orders), len(self._right)))
         self._subsets = [
             (np.array(head), np.array([row for row in range(n) if row not in head]))
             for head in combinations(range(n), split)
         ]
-        self._costs = np.empty((len(self._head.orders), len(self._tail.orders)))
 
     def __len__(self) -> int:
         return len(self._subsets)
 
     def block(self, index: int) -> CostBlock:
-        """Its costs are overwritten by the next call."""
         head, tail = self._subsets[index]
         heads, tails = head[self._head.orders], tail[self._tail.orders]
         across = self._across.reshape(-1, len(head)) @ self._b[head[:, None], tail]
-        self._left[:, :-2] = across.reshape(len(heads), -1)
-        self._left[:, -2] = self._head.within(self._b, head) + self._constant
-        self._right[-1] = self._tail.within(self._b, tail)
-        return CostBlock(heads, tails, np.matmul(self._left, self._right, out=self._costs))
+        left, right = np.ones((len(heads), len(self._right))), self._right.copy(order="K")
+        left[:, :-2] = across.reshape(len(heads), -1)
+        left[:, -2] = self._head.within(self._b, head) + self._constant
+        right[-1] = self._tail.within(self._b, tail)
+        return CostBlock(heads, tails, left @ right)
+
+    def map(
+        self, function: Callable[[CostBlock], Result], indices: Iterable[int] | None = None
+    ) -> list[Result]:
+        """`function` of these blocks, or of all."""
+        return each(
+            lambda index: function(self.block(index)),
+            range(len(self)) if indices is None else indices,
+            spread=len(self._head.orders) * len(self._tail.orders) >= FEWEST_COSTS_FOR_A_THREAD,
+        )
 
     def at_most(self, block: CostBlock, limit: float) -> NDArray[np.bool_]:
         """Which costs are at most `limit`. Those too close to call are settled from the definition."""

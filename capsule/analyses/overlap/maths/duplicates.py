@@ -1,5 +1,6 @@
 """What ids cannot see: files with the same content, and rows that point almost the same way."""
 
+import threading
 from collections.abc import Callable, Mapping
 from functools import reduce
 from operator import iadd
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from capsule.parallel import blocks, each
+from capsule.solvers.arrays import product
 from capsule.solvers.linear import directions
 
 BLOCK = 2_048
@@ -35,30 +38,35 @@ def near_duplicates(
 ) -> tuple[NearDuplicates, NearDuplicates]:
     """The rows of x, (n, d), with max_j cos(x_i, y_j) >= threshold, and likewise those of y, (m, d).
 
-    One pass over the n m cosines, a block at a time, serves both. Beyond a few blocks it holds only a float32
-    copy of the smaller side, however many pairs are close.
+    One pass over the n m cosines, a block at a time, serves both. Beyond a block for each thread it holds
+    only a float32 copy of the smaller side, however many pairs are close.
     """
     if len(x) < len(y):
         return near_duplicates(y, x, threshold, advance)[::-1]
     of_x, of_y = (_Nearest(len(side), threshold - SINGLE_ERROR) for side in (x, y))
-    y_blocks = {start: _unit_block(y, start) for start in range(0, len(y), BLOCK)}
-    for x_start in range(0, len(x), BLOCK):
-        x_block = _unit_block(x, x_start)
-        for y_start, y_block in y_blocks.items():
+    y_parts, counting = blocks(len(y), BLOCK), threading.Lock()
+    y_blocks = each(lambda part: _unit_block(y[part]), y_parts)
+
+    def compare(x_part: slice) -> None:
+        x_block = _unit_block(x[x_part])
+        for y_part, y_block in zip(y_parts, y_blocks, strict=True):
             cosines = _cosines(x_block, y_block)
-            if of_x.offer(cosines, x_start, y_start) >= threshold - SINGLE_ERROR:
-                of_y.offer(cosines.T, y_start, x_start)
-            advance(cosines.size)
+            if of_x.offer(cosines, x_part, y_part.start) >= threshold - SINGLE_ERROR:
+                of_y.offer(cosines.T, y_part, x_part.start)
+            with counting:
+                advance(cosines.size)
+            del cosines  # Before the next is made.
+
+    each(compare, blocks(len(x), BLOCK))
     return of_x.confirmed(x, y, threshold), of_y.confirmed(y, x, threshold)
 
 
-def _unit_block(rows: NDArray[Any], start: int) -> NDArray[Any]:
-    return directions(rows[start : start + BLOCK]).astype(np.float32)
+def _unit_block(rows: NDArray[Any]) -> NDArray[Any]:
+    return directions(rows).astype(np.float32)
 
 
 def _cosines(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
-    parts = [slice(first, first + SUMMED_AT_ONCE) for first in range(0, x.shape[1], SUMMED_AT_ONCE)]
-    return reduce(iadd, (x[:, part] @ y[:, part].T for part in parts))
+    return reduce(iadd, (product(x[:, part], y[:, part].T) for part in blocks(x.shape[1], SUMMED_AT_ONCE)))
 
 
 class _Nearest:
@@ -67,21 +75,22 @@ class _Nearest:
     def __init__(self, count: int, floor: float) -> None:
         self.best = np.full(count, floor)
         self.nearest = np.full(count, -1, np.intp)
+        self._lock = threading.Lock()
 
-    def offer(self, cosines: NDArray[Any], first_row: int, first_column: int) -> float:
-        """Take in a block, and return its largest cosine."""
-        largest = cosines.max(axis=1)
-        better = np.flatnonzero(largest > self.best[first_row : first_row + len(cosines)])
-        self.best[first_row + better] = largest[better]
-        self.nearest[first_row + better] = first_column + cosines[better].argmax(axis=1)
+    def offer(self, cosines: NDArray[Any], rows: slice, first_column: int) -> float:
+        """Take in a block, and return its largest cosine. Blocks come in any order: ties go to the first."""
+        largest, best, nearest = cosines.max(axis=1), self.best[rows], self.nearest[rows]
+        with self._lock:
+            better = np.flatnonzero((largest > best) | ((largest == best) & (first_column < nearest)))
+            best[better] = largest[better]
+            nearest[better] = first_column + cosines[better].argmax(axis=1)
         return float(largest.max())
 
     def confirmed(self, ours: NDArray[Any], theirs: NDArray[Any], threshold: float) -> NearDuplicates:
         """What is reported is measured again in float64."""
         rows = np.flatnonzero(self.nearest >= 0)
         nearest, cosines = self.nearest[rows], np.empty(len(rows))
-        for start in range(0, len(rows), BLOCK):
-            part = slice(start, start + BLOCK)
+        for part in blocks(len(rows), BLOCK):
             cosines[part] = (directions(ours[rows[part]]) * directions(theirs[nearest[part]])).sum(axis=1)
         kept = cosines >= threshold
         return NearDuplicates(rows[kept], nearest[kept], np.minimum(cosines[kept], 1))
