@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from capsule.data.arguments import real_matrix
 from capsule.errors import InputError
-from capsule.solvers.arrays import Matrix
+from capsule.solvers.arrays import Matrix, product
 from capsule.solvers.linear import SHORTEST_IMAGE, check_rows, prepare, unit
 
 
@@ -61,4 +61,4 @@ class FittedMap(NamedTuple):
                 "Give rows from that side's encoder, or choose the other side."
             )
         prepared = prepare(rows, mean)
-        return unit(prepared @ self.matrix, SHORTEST_IMAGE) if side == "x" else prepared
+        return unit(product(prepared, self.matrix), SHORTEST_IMAGE) if side == "x" else prepared
