@@ -47,9 +47,7 @@ def _finds_something(experiment: Experiment, name: str, cell: Entry, decision: E
         bar = min(0.25, 0.5 - ERRORS * math.sqrt((pairs + 1) / (12 * pairs * (pairs - 1))))
     else:
         return {False}
-    direction = fit["scores"][experiment.graded_score]["x_to_y"]
-    require("foscttm" in direction, "form", "manifest.json, map, metrics", "foscttm, for the grade", None)
-    return below(direction["foscttm"], bar)
+    return below(fit["scores"][experiment.graded_score]["x_to_y"]["foscttm"], bar)
 
 
 def _what_is_found(grading: Entry | None) -> set[str]:

@@ -9,6 +9,7 @@ from replay.align.rows import Indices, Matrix
 from replay.draws import shuffle
 
 MOST_CENTRES, STEPS, SHUFFLES = 30, 5, 199
+FLOOR = 1e-6  # Separations that are exactly 0, as those of one-hot rows, come out as noise below this.
 
 
 def group_keys(x: Matrix, y: Matrix, seed: int) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def _labels(sides: list[Matrix]) -> Indices:
         centres = _means(joint, labels)
     sizes = np.bincount(labels)
     shares, tables = sizes / len(joint), [separations(rows, labels) for rows in sides]
-    apart = np.all([table > shares @ table @ shares / 4 for table in tables], axis=0)
+    apart = np.all([table > shares @ table @ shares / 4 + FLOOR for table in tables], axis=0)
     largest, *others = np.argsort(-sizes, kind="stable")
     kept = [largest]
     for cluster in others:
@@ -66,7 +67,7 @@ def _likeness(x: Matrix, y: Matrix, seed: int) -> tuple[float | None, float | No
     A relabelling keeps the mean and the deviation, so each r is a mean of products of standard scores.
     """
     g, h = np.triu_indices(len(x), 1)
-    if len(x) < 4 or any(table[g, h].std() <= 1e-3 * abs(table[g, h].mean()) for table in (x, y)):
+    if len(x) < 4 or any(table[g, h].std() <= 1e-3 * abs(table[g, h].mean()) + FLOOR for table in (x, y)):
         return None, None
     x, y = ((table - table[g, h].mean()) / table[g, h].std() for table in (x, y))
     orders = np.array([np.arange(len(x)), *(shuffle(len(x), seed, "map/groups", i) for i in range(SHUFFLES))])

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from replay.align.distances import farthest_first, squared_distances
+from replay.align.distances import SLACK, farthest_first, squared_distances
 from replay.align.rows import Indices, Matrix, Prepared
 from replay.deadline import Deadline
 from replay.draws import shuffle
@@ -22,10 +22,10 @@ FALSE_ALARMS = 1e-4  # The share of far rows that a sketch may take for close on
 
 
 def radius_of(squares: Matrix) -> float:
-    """max(1e-3, s_50 / 20, s_t / 2 where t >= 50 and s_(t+1) < s_t / 2), from squared distances (n, n)."""
+    """max(1e-3, s_50 / 20, s_t / 2 where t >= 50 and s_(t+1) < s_t / 2 - 1e-6), from squares (n, n)."""
     spacings = farthest_first(squares.__getitem__, len(squares))[1][LANDMARKS - 1 :]
     halves = spacings[:-1] / 2
-    return float(max([LEAST_RADIUS, *spacings[:1] / 20, *halves[spacings[1:] < halves]]))
+    return float(max([LEAST_RADIUS, *spacings[:1] / 20, *halves[spacings[1:] < halves - 1e-6]]))
 
 
 class NearCopies:
@@ -42,7 +42,7 @@ class NearCopies:
     def between(self, rows: Indices, others: Indices) -> Matrix:
         """Whether each of a few rows is a near-copy of each of a few others."""
         squares = squared_distances(self._sample.of(rows)[:], self._sample.of(others)[:])
-        return (squares <= self.radius**2) & (rows[:, None] != others)
+        return (squares <= self.radius**2 + SLACK) & (rows[:, None] != others)
 
     def count(self, rows: Indices, others: Indices) -> Indices:
         """How many of `others` are near-copies of each of `rows`. Neither list holds a row twice."""
@@ -80,7 +80,7 @@ class NearCopies:
     def _suspects(self, rows: Indices, others: Indices) -> Iterator[tuple[Indices, Indices]]:
         """Short parts of two sorted lists, such that any two near-copies meet in exactly one."""
         along, sketch = self._sketch
-        reach, places = self.radius + 1e-9, along[others]
+        reach, places = np.sqrt(self.radius**2 + 2 * SLACK), along[others]
         rounding = 4 * (sketch.shape[1] + 4) * float(np.finfo(np.float32).eps)  # No row is longer than 1.
         for block in blocks(len(rows), BLOCK):
             own = rows[block]

@@ -192,8 +192,7 @@ class Experiment:
             "closes": float,
         }
         if self.split:
-            foscttm = ("foscttm",) if "foscttm" in metrics else ()
-            shape |= {"rule": ("nulls",), "metric": foscttm, "closes": (0.5,), "nulls": range(2, 1_000)}
+            shape |= {"rule": ("nulls",), "metric": ("foscttm",), "closes": (0.5,), "nulls": range(2, 1_000)}
         conform(decision, shape, f"{WHERE}, decision")
         for key, most in (("margin", 100 if self.split else 1), ("closes", 1)):
             _require(
@@ -214,6 +213,7 @@ class Experiment:
 
 def _known_metrics(names: list[str]) -> dict[str, Metric]:
     _require(len(set(names)) == len(names), "metrics", "distinct names", names)
+    _require("foscttm" in names, "metrics", "foscttm among them", names)
     known = registered("replay.align.metrics", "METRICS")
     if unknown := set(names) - set(known):
         raise CannotCheck("metric", WHERE, f"this replayer does not know {listing(unknown)}; get a newer one")
