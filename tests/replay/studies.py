@@ -81,6 +81,7 @@ STUDIES = {
     "ladder": (twins(), "features", "", LADDER),
     "unpaired": (twins(), "features", "paired = false\nseeds = [5, 2]", 'search = "spectral"'),
     "cosine": (degenerate_features(), "features", "", "zscore = true" + STEPS),
+    "small": (degenerate_features(), "features", "", "exhaustive_up_to = 3\nconditions.eight.items = 8"),
     "euclidean": (degenerate_features(1e90), "features", "", 'distance = "euclidean"' + STEPS),
     "distances": (degenerate_distances(), "distances", "", 'distance = "euclidean"' + STEPS),
 }

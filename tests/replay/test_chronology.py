@@ -1,6 +1,7 @@
 """The chronology, with a real authority and real SSH keys."""
 
 import json
+import shutil
 import subprocess
 from datetime import datetime, timedelta
 
@@ -73,12 +74,63 @@ def test_each_statement_is_worth_what_the_reviewers_keys_show(full, keys):
 
 def test_the_collectors_word_needs_no_stamp_and_proves_nothing(study, collector, keys):
     record = study.register().attest(collector, PAST, word=True).claim()
+    keys = Keys(signers=keys.signers)
     assert worths(record, keys) == {
         "registration": "unchecked",
         "capture": "attested",
         "standing": "attested",
     }
     assert "has no time stamp" in " ".join(record_text(verify(record, keys=keys), brief=True).split())
+
+
+@pytest.mark.parametrize(
+    ("steps", "standing", "no_stamp"),
+    [
+        ("register attest", "before-features", "its registration has no time stamp"),
+        ("register stamp", "before-features", None),
+        ("register", "before-features", "its registration has no time stamp"),
+        ("attest", "exploratory", "it has no registration"),
+        ("", None, "it has no registration"),
+    ],
+)
+def test_a_key_with_nothing_to_verify_never_passes(
+    steps, standing, no_stamp, study, authority, collector, keys
+):
+    for step in steps.split():
+        getattr(study, step)(*{"stamp": [authority], "attest": [collector]}.get(step, []))
+    record = study.claim(standing, UNKNOWN) if steps else study.record
+    write_sums(record)
+    accepted(record)
+    for given in (Keys(authority=keys.authority), Keys(signers=keys.signers), keys):
+        outcome = verify(record, keys=given)
+        text = record_text(outcome, brief=True)
+        stampless, unsigned = (
+            bool(given.authority and no_stamp),
+            bool(given.signers) and "attest" not in steps,
+        )
+        assert outcome.exit_code == (2 if stampless or unsigned else 0)
+        assert (f"--authority was not used: {no_stamp}" in text) == stampless
+        assert ("--signers was not used: it has no attestation" in text) == unsigned
+
+
+def test_a_disagreement_outranks_missing_evidence(record, keys):
+    with edit_json(record / "results.json") as results:
+        results["summary"]["verdict"] = "recovered"
+    write_sums(record)
+    fails(record, keys, "verdict")
+
+
+def test_one_records_evidence_does_not_cover_another(full, honest, authority):
+    checked = replay(full.record, honest, "--json", "--authority", authority.root)
+    statuses = [record["status"] for record in json.loads(checked.stdout)["records"]]
+    assert (checked.returncode, statuses) == (2, ["agrees", "could not check"])
+
+
+def test_the_results_digest_misses_a_removed_chronology_and_a_key_does_not(full, keys):
+    expected = verify(full.record).results_digest
+    shutil.rmtree(full.folder)
+    write_sums(full.record)
+    assert [verify(full.record, expected, given).exit_code for given in (None, keys)] == [0, 2]
 
 
 def test_a_stamp_after_capture_locks_nothing(study, authority, collector, keys):

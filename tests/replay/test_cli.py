@@ -13,6 +13,8 @@ import pytest
 
 import replay
 from replay import cli
+from replay.display import record_text
+from replay.verify import verify
 from tests.replay.forging import copy_record, edit_json, reseal
 from tests.replay.writing import write_plain, write_record, write_tied
 
@@ -37,7 +39,10 @@ def test_an_honest_record(run, honest):
     code, output = run(honest, honest)
     assert code == 0
     assert output.count("720 of 720 assignments recomputed") == output.count(digest(honest)) == 2
-    assert "a__same 5 5 1 0.0005495 0.0005495 0.001671 1 0.9985 deeper" in " ".join(output.split())
+    words = " ".join(output.split())
+    assert "truth_pearson gate grade a__same 5 5 1 0.9985 deeper recovered" in words
+    assert "gap optima a__same 0.0005495 0.0005495 0.001671 1" in words
+    assert "Grade" not in output and "`capsule rerun --inputs`" in words
     assert "Verdict: mixed." in output
     assert output.count("Replay did not prove") == 1
     assert "bundled" not in output
@@ -89,6 +94,36 @@ def test_expect_catches_a_consistent_rewrite(run, honest, tmp_path):
     assert run(honest, "--expect", "")[0] == 2
 
 
+def test_the_results_digest_outlasts_the_environment_and_nothing_else(run, honest, record, tmp_path):
+    lines = (honest / "SHA256SUMS").read_bytes().splitlines(keepends=True)
+    expected = hashlib.sha256(b"".join(line for line in lines if b"environment" not in line)).hexdigest()
+    (record / "environment.json").write_text('{"seconds": 2}')
+    reseal(record)
+    assert run(record, "--expect", digest(honest))[0] == 1
+    code, output = run(record, "--expect", expected)
+    assert code == 0 and f"Results digest {expected}" in output
+    for given, caveats in ((expected, 1), (digest(record), 0)):
+        report = json.loads(run(record, "--expect", given, "--json")[1])
+        assert report["records"][0]["results_digest"] == expected
+        assert sum("matched the results digest" in claim for claim in report["not_proved"]) == caveats
+    assert run(write_plain(tmp_path / "other", name="other"), "--expect", expected)[0] == 1
+    # Only those very paths are left out.
+    for path in ("environment.json.npy", "features/environment.json", "chronology.json"):
+        (record / path).write_text("")
+        reseal(record)
+        assert verify(record).results_digest != expected
+        (record / path).unlink()
+
+
+def test_a_summarys_grade_comes_before_its_verdict(honest):
+    outcome = verify(honest)
+    outcome.findings.summary["grade"] = "groups"
+    assert "\nGrade: groups.\nVerdict: mixed.\n" in record_text(outcome, brief=False)
+    assert "Grade" not in record_text(outcome, brief=True)
+    outcome.findings.summary["grade"] = None
+    assert "Grade" not in record_text(outcome, brief=False)
+
+
 def test_json_is_one_object(run, honest, tmp_path):
     code, output = run(honest, tmp_path / "absent", "--json")
     report = json.loads(output)
@@ -114,12 +149,12 @@ def test_no_argument_checks_the_bundled_records(run, honest, tmp_path, monkeypat
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_a_record_cannot_drive_the_terminal(flags, run, record, tmp_path):
-    hostile = "\x1b[2J\x9b\x7f\r\u202e\nVerdict: recovered"
+    hostile = "\x1b[2J\x9b\x7f\r\u202e\nVerdict: forged"
     (record / hostile).write_text("")
     _, output = run(write_tied(tmp_path / "named", name=hostile + "\ud800"), record, *flags)
     assert output.count("[2J") == 2
     assert output.replace("\n", "").isprintable()
-    assert "\nVerdict: recovered" not in output
+    assert "\nVerdict: forged" not in output
 
 
 def test_the_module_runs_on_an_ascii_terminal(tmp_path):

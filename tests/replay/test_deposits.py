@@ -35,6 +35,14 @@ def test_a_deposit_has_two_digests_and_either_is_expected(bag, honest, pack):
     assert [verify(deposit, expect).exit_code for expect in (*digests, "0" * 64)] == [0, 0, 1]
 
 
+def test_a_deposit_meets_its_records_results_digest(bag, honest):
+    outcome = verify(bag, verify(honest).results_digest)
+    assert outcome.error is None and outcome.only_results_expected
+    assert not verify(bag, outcome.deposit_digest).only_results_expected
+    (bag / "data/report.html").write_text("<p>recovered")
+    assert verify(bag, outcome.results_digest).exit_code == 1
+
+
 def test_the_record_alone_says_nothing_of_the_bag(bag):
     (bag / "data/report.html").write_text("<p>recovered")
     outcome = verify(bag / "data/record")

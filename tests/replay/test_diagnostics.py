@@ -61,6 +61,40 @@ def test_a_field_of_hubs_alone_leaves_nothing_to_correlate():
     assert (values["hubness_x"], values["hubless_pearson"]) == (pytest.approx(1), None)
 
 
+def test_hubs_and_rests_are_those_of_a_regression():
+    n, (x, y) = 9, np.random.default_rng(0).normal(size=(2, 9, 4))
+    fields, (i, j) = [field_of(x), field_of(x + y)], np.triu_indices(n, 1)
+    sums, rests = [field.matrix().sum(axis=1) for field in fields], []
+    for field, own in zip(fields, sums, strict=True):
+        design = np.column_stack([np.eye(n)[i] + np.eye(n)[j], own[i] * own[j]])
+        rests.append(field.entries - design @ np.linalg.lstsq(design, field.entries, rcond=None)[0])
+    values = read(*fields)
+    assert values["hub_pearson"] == pytest.approx(np.corrcoef(sums)[0, 1], abs=1e-12)
+    assert values["residual_pearson"] == pytest.approx(np.corrcoef(rests)[0, 1], abs=1e-9)
+
+
+def test_hubs_and_rests_where_there_is_none():
+    scales = 1.0 + (np.arange(12) < 5)
+    products = field_of(np.outer(scales, scales), "distances")
+    assert [read(products, circle(12))[key] for key in ("hub_pearson", "residual_pearson")] == [None, None]
+    values = read(products, products)
+    assert (values["hub_pearson"], values["residual_pearson"]) == (pytest.approx(1), None)
+    # The product of a lone hub's terms is additive, so there is nothing to project on.
+    lone = np.eye(12)[0]
+    star = Field(12, circle(12).entries + entries_of(np.add.outer(lone, lone)), 1e-15)
+    assert read(star, star)["residual_pearson"] == pytest.approx(1)
+
+
+def test_hubs_at_their_limit_allow_null_and_the_right_number_only():
+    ring, signs = circle(12), (-1.0) ** np.arange(12)
+    x = Field(12, ring.entries + 1e-3 * ring.spread * entries_of(np.add.outer(signs, signs)), 1e-15)
+    numbers, nulls = read(x, x, reading=1), read(x, x, reading=2)
+    assert (numbers["hub_pearson"], nulls["hub_pearson"]) == (pytest.approx(1), None)
+    assert is_borderline(numbers, x, x) and is_borderline(nulls, x, x)
+    with pytest.raises(Disagreement, match="hub_pearson"):
+        is_borderline(numbers | {"hub_pearson": 0.99}, x, x)
+
+
 def test_constant_squares_have_no_cka():
     signs = 0.3 * (-1.0) ** np.arange(12)
     values = read(field_of(np.outer(signs, signs), "distances"), circle(12), squared=True)

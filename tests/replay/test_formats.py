@@ -7,6 +7,7 @@ import pytest
 from tests.replay.edits import results, setting
 from tests.replay.forging import edit_json, reseal
 from tests.replay.outcomes import accepted, rejected
+from tests.replay.writing import to_format_1
 
 VERSIONED = ("manifest.json", "protocol.lock.json", "results.json")
 
@@ -49,7 +50,7 @@ def test_format_2_has_no_diagnostic_called_threshold(record):
 def test_format_1_is_checked_and_reported_under_its_own_names(record):
     set_format(record, 1)
     rejected(record, "critical_correlation")
-    rename_diagnostic(record)
+    to_format_1(record)
     stored = json.loads((record / "results.json").read_bytes())["cells"][0]
     assert accepted(record).cells[0]["diagnostics"] == pytest.approx(stored["diagnostics"])
     results("cells", 0, "diagnostics", "threshold", to=0.5)(record)

@@ -71,5 +71,12 @@ def test_a_failed_cell_among_conditions(produced, tmp_path):
 def test_a_figure_in_the_table_is_the_records_own():
     findings = accepted(ROOT / "features/synthetic-ladders/reference")
     for row, cell in zip(findings.rows, findings.cells, strict=True):
-        assert all(row[key] == cell[key] for key in row.keys() - {"cell", "gate"})
+        assert all(row[key] == cell[key] for key in row.keys() - {"cell", "gate", "grade"})
         assert ("missed" in row["gate"]) == cell["search_missed"]
+
+
+def test_small_searched_cells_are_proved_however_degenerate(produced):
+    findings = accepted(produced("small"))
+    assert findings.coverage == "241,920 of 241,920 assignments recomputed"
+    assert all(cell["proved"] and not cell["exhaustive"] for cell in findings.cells)
+    assert not any("no cheaper assignment" in claim for claim in findings.not_proved)

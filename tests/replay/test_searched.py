@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from replay.deadline import Deadline
 from replay.errors import Disagreement
 from replay.match.conditions import truncate
 from replay.match.costs import Costs
@@ -37,7 +38,8 @@ def descend(costs, assignment):
 
 def check(costs, answer, rival, gate, missed):
     ids = list(map(str, range(costs.a.n)))
-    cell = SearchedCell(costs, pair_rows(ids, ids, True), {"gate": gate, "search_missed": missed}, "cell")
+    reported = {"gate": gate, "search_missed": missed}
+    cell = SearchedCell(costs, pair_rows(ids, ids, True), reported, "cell", Deadline(), exact_rival=False)
     _, keys = cell.recompute(np.array(answer), lambda name: np.int32(rival))
     return keys | {"borderline": cell.borderline}
 

@@ -15,12 +15,12 @@ import numpy as np
 
 from replay.match.diagnostics import take_readings
 from replay.match.fields import make_field
-from tests.replay.forging import pin, reseal
+from tests.replay.forging import edit_json, pin, reseal
 
 CONSTANT = 1e-10  # The spread of a constant field, over its size.
 TRUTH_KEYS = ["truth_cost", "truth_pearson", "truth_rank", "truth_rank_high", "gate"]
 TRUTH_KEYS += ["correct", "correct_min", "correct_mean", "correct_max"]
-TRUTH_KEYS += ["rival_cost", "proved", "search_missed", "cheapest_correct"]
+TRUTH_KEYS += ["rival_cost", "proved", "search_missed", "cheapest_correct", "grade", "by_hubness"]
 
 
 def shuffle(n, seed, purpose):
@@ -88,12 +88,33 @@ def diagnose(x, y, rows, truth, how, distance, seed):
     return {"critical_correlation": critical} | {key: values[0] for key, values in readings.items()}
 
 
+def graded(cell):
+    n, diagnostics = cell["n"], cell["diagnostics"]
+    most = {count for count in range(n + 1) if count == n or count >= max(5, 0.75 * n)}
+    if cell["gate"] == "deeper" and cell["correct"] == n:
+        grade = "recovered"
+    elif cell["gate"] == "tied" and not cell["search_missed"]:
+        few = (cell["optima"] or 1) ** 2 <= math.factorial(n)
+        grade = "recovered up to ties" if few and cell["truth_pearson"] is not None else "not recovered"
+    elif cell["cheapest_correct"] in most:
+        grade = "mostly recovered" if cell["correct"] in most else "the search fell short"
+    else:
+        grade = "not recovered"
+    hubs = n >= 5 and cell["correct"] > n / 2 and (diagnostics["hub_pearson"] or 0) >= 0.9
+    hubs = hubs and (diagnostics["residual_pearson"] or 0) < min(0.5, 3 / math.sqrt(n * (n - 3) / 2))
+    return {"grade": grade, "by_hubness": hubs}
+
+
 def summarise(cells, paired):
     gates = [cell.get("gate", "failed") for cell in cells]
     counts = {gate: gates.count(gate) for gate in ("failed", "deeper", "tied", "shallower")}
-    recovered = [cell.get("gate") == "deeper" and cell["correct"] == cell["n"] for cell in cells]
-    verdicts = {"withheld": counts["failed"], "unscored": not paired, "recovered": all(recovered)}
-    verdicts |= {"mixed": any(recovered), "not recovered": True}
+    grades = {cell.get("grade") for cell in cells}
+    low = ["not recovered", "the search fell short"]
+    high = ["mostly recovered", "recovered up to ties", "recovered"]
+    verdicts = {"withheld": counts["failed"], "unscored": not paired}
+    verdicts |= {"mixed": grades & {*low} and grades & {*high}} | {
+        word: word in grades for word in low + high
+    }
     return {"cells": len(cells), **counts, "verdict": next(word for word in verdicts if verdicts[word])}
 
 
@@ -149,6 +170,8 @@ def write_record(
             partners = {rows["x"][i]: rows["y"][j] for i, j in enumerate(keys["assignment"])}
             keys |= {"status": "done", "assignment": [partners.get(r) for r in range(len(ids["x"]))]}
             keys["diagnostics"] = diagnose(x[x_view], y[y_view], rows, truth, how, distance, seed)
+            keys["same_features"] = x[x_view].tolist() == y[y_view].tolist()
+            keys |= graded(keys) if paired else {}
             if n <= 7:
                 save(f"witnesses/{cell}/costs.npy", list(costs.values()))
             else:
@@ -167,6 +190,25 @@ def write_record(
         (folder / f"{stem}.json").write_text(json.dumps(value))
     reseal(folder)
     return folder
+
+
+def to_format_1(record: Path) -> Path:
+    """Rewrite a paired record with no failed cell as format 1 has it."""
+    for name in ("manifest", "protocol.lock", "results"):
+        with edit_json(record / f"{name}.json") as value:
+            value["format"] = 1
+    with edit_json(record / "results.json") as results:
+        recovered = [cell.pop("grade") == "recovered" for cell in results["cells"]]
+        verdict = "recovered" if all(recovered) else "mixed" if any(recovered) else "not recovered"
+        results["summary"]["verdict"] = verdict
+        for cell in results["cells"]:
+            diagnostics = cell["diagnostics"]
+            diagnostics["threshold"] = diagnostics.pop("critical_correlation")
+            del cell["by_hubness"], cell["same_features"]
+            del diagnostics["hub_pearson"], diagnostics["residual_pearson"]
+            cell["proved"] = cell["exhaustive"] or cell["gate"] != "deeper"
+    reseal(record)
+    return record
 
 
 def write_plain(folder: Path, **options) -> Path:
