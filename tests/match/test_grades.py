@@ -43,6 +43,14 @@ def test_ties_among_all_assignments_recover_nothing(count):
     assert matched(np.eye(count), related(count)[0])[0].verdict == "not recovered"
 
 
+def test_one_outlier_among_equal_rows_recovers_nothing():
+    x = np.c_[np.eye(40), 3 * (np.arange(40) == 0)]
+    y = related(40)[0]
+    y[0] = -y[1:].mean(axis=0)
+    result = matched(x, y)[0]
+    assert (result.cell()["gate"], result.verdict) == ("tied", "not recovered")
+
+
 def test_a_search_that_misses_the_truth_fell_short():
     cells = api.load(ROOT / "features/synthetic-ladders/reference").cells
     missed = cells.filter(condition="omit-size-count", search_missed=True)

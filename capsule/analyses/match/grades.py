@@ -8,6 +8,7 @@ RECOVERED, TIES, MOSTLY = "recovered", "recovered up to ties", "mostly recovered
 FELL_SHORT, NOT_RECOVERED = "the search fell short", "not recovered"
 # Chance gets five or more right four times in a thousand.
 MOST, FEWEST_RIGHT = 0.75, 5
+LEAST_TRUTH_PEARSON = 0.5
 LEAST_HUB_PEARSON, MOST_RESIDUAL_PEARSON, MARGIN = 0.9, 0.5, 3
 
 
@@ -15,14 +16,22 @@ def _is_most(correct: int, n: int) -> bool:
     return correct == n or correct >= max(MOST * n, FEWEST_RIGHT)
 
 
+def _ties_are_few(cell: Json) -> bool:
+    """If nearly every assignment ties, as on a constant field, then nothing was found."""
+    if cell["truth_pearson"] is None:
+        return False
+    if cell["exhaustive"]:
+        return cell["optima"] ** 2 <= cell["assignments"]
+    # A search cannot count them, so the fields must agree, or the answer be near the truth.
+    return cell["truth_pearson"] >= LEAST_TRUTH_PEARSON or 2 * cell["correct"] > cell["n"]
+
+
 def grade(cell: Json) -> str:
     n, gate = cell["n"], cell["gate"]
     if gate == "deeper" and cell["correct"] == n:
         return RECOVERED
     if gate == "tied" and not cell["search_missed"]:
-        # If nearly every assignment ties, as on a constant field, then nothing was found.
-        few_ties = not cell["exhaustive"] or cell["optima"] ** 2 <= cell["assignments"]
-        return TIES if few_ties and cell["truth_pearson"] is not None else NOT_RECOVERED
+        return TIES if _ties_are_few(cell) else NOT_RECOVERED
     if not _is_most(cell["cheapest_correct"], n):
         return NOT_RECOVERED
     return MOSTLY if _is_most(cell["correct"], n) else FELL_SHORT

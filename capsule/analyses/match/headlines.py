@@ -15,9 +15,8 @@ FORMS = {"correct": ",.5g", "truth_rank": ",.10g", "best_cost": "#.4g"}
 def claims(manifest: Json, results: Json) -> dict[str, str | None]:
     pairs = by_view_pair(results["cells"])
     own = pairs if manifest["paired"] and len(pairs) > 1 else {}
-    return {"verdict": finer_verdict(results)} | {
-        f"{pair}: verdict": overall(cells) for pair, cells in own.items()
-    }
+    found: dict[str, str | None] = {"verdict": finer_verdict(results)}
+    return found | {f"{pair}: verdict": overall(cells) for pair, cells in own.items()}
 
 
 def figures(manifest: Json, results: Json) -> dict[str, Headline]:
