@@ -81,7 +81,12 @@ map.method = "paper"
 map.nulls = 2
 map.holdout = { part = "test" }
 """
-STUDIES = {"selected": SELECTED, "thinned": THINNED, "tied": THINNED, "held": HELD}
+STUDIES = {
+    "selected": SELECTED,
+    "thinned": THINNED,
+    "tied": 'map.near_copies = "ignore"' + THINNED,
+    "held": HELD,
+}
 
 
 def write_inputs(folder, name):

@@ -93,11 +93,12 @@ def write_inputs(folder):
 
 
 PAPER = ("--method", "paper", *SMALL)
+COPIES = ("--near-copies", "ignore", *PAPER)
 COMMANDS = {
     "search": ("run", "."),
     **{name.removesuffix("-study"): ("run", name) for name in STUDIES},
-    "repeated": ("align", "repeated-x.npy", "repeated-y.npy", "--holdout", "0", "--labels", "x.txt", *PAPER),
-    "near-copy": ("align", "near-copy-x.npy", "near-copy-y.npy", *PAPER),
+    "repeated": ("align", "repeated-x.npy", "repeated-y.npy", "--holdout", "0", "--labels", "x.txt", *COPIES),
+    "near-copy": ("align", "near-copy-x.npy", "near-copy-y.npy", *COPIES),
     "rank-deficient": ("align", "flat.npy", "y.npy", "--pairs", "pairs.csv", *SMALL),
     "settled": ("align", "y.npy", "x.npy", "--seeds", "2", *PAPER[:-1], "50"),
     "unpaired": (

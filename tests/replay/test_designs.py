@@ -250,8 +250,8 @@ def test_a_failed_cell_withholds_the_verdict_and_the_scores(selected):
     write_sums(selected)
     rejected(selected, "view_pairs: summary: expected 0 entries")
     with edit_json(selected / "results.json") as value:
-        value["summary"] = {"cells": 8, "failed": 1, "view_pairs": [], "verdict": "withheld"}
-        value["cells"][0]["fits"]["blind"]["scores"] = None
+        value["summary"] = {"cells": 8, "failed": 1, "view_pairs": [], "grade": None, "verdict": "withheld"}
+        value["cells"][0]["fits"]["blind"] |= {"scores": None, "grading": None}
     write_sums(selected)
     assert refused(selected, "failed cells").findings.rows[-1] == {"cell": "a__b__probe", "status": "failed"}
     results("cells", 1, "fits", "blind", "scores", "test", "x_to_y", "foscttm", to=2)(selected)

@@ -135,7 +135,7 @@ FORGERIES = {
     "one way only": (manifest("map", "scores", "scored", "both_ways", to=False), "scores.scored.both_ways"),
     "a metric unlisted": (manifest("map", "metrics", to=lambda a: a[:-1]), "extra: recall_in_class@10"),
     "a metric twice": (manifest("map", "metrics", to=lambda a: a + a[:1]), "distinct names"),
-    "no FOSCTTM to judge": (manifest("map", "metrics", to=lambda a: a[1:]), "decision, metric"),
+    "no FOSCTTM to judge": (manifest("map", "metrics", to=lambda a: a[1:]), "foscttm among them"),
     "an effect": (manifest("map", "effects", "e", to={"of": "ridge", "less": "paired"}), "number of effects"),
     "the other rule": (rule("rule", to="bootstrap"), "decision, rule: expected 'nulls'"),
     "another metric judged": (rule("metric", to="recall@1"), "decision, metric"),
@@ -210,7 +210,8 @@ def test_any_one_setting(map_record):
         if trail != ("solver", "effort"):  # The format says that it cannot be checked.
             (map_record / "manifest.json").write_text(json.dumps(honest | {"map": forged}))
             reseal(map_record)
-            is_unknown = trail[0] == "metrics" or trail == ("fits", "blind", "aligner")
+            is_metric = trail[0] == "metrics" and "foscttm" in forged["metrics"]
+            is_unknown = is_metric or trail == ("fits", "blind", "aligner")
             assert verify(map_record).exit_code == (2 if is_unknown else 1), trail
 
 
@@ -286,6 +287,8 @@ def test_a_failed_cell_withholds_the_verdict(map_record):
     results("cells", 0, to=failing)(map_record)
     write_sums(map_record)
     rejected(map_record, "failed: summary")
-    results("summary", to={"cells": 1, "failed": 1, "view_pairs": [], "verdict": "withheld"})(map_record)
+    results("summary", to={"cells": 1, "failed": 1, "view_pairs": [], "grade": None, "verdict": "withheld"})(
+        map_record
+    )
     write_sums(map_record)
     assert refused(map_record, "failed cells").findings.summary["verdict"] == "withheld"

@@ -53,8 +53,9 @@ def test_what_a_reviewer_is_told(map_records):
         "fit": "blind",
         **{key: figures[key] for key in ("foscttm", "recall@1", "class_hit@1")},
         "to_beat": cell["decision"]["to_beat"],
-        "gate": cell["gate"]["state"],
+        "gate": None,  # The paired fit fails too.
         "outcome": cell["decision"]["blind_outcome"],
+        "grade": findings.summary["grade"],
         "borderline": None,
     }
     for words in ("nulls = 99, margin = 3.5, closes = 0.5", "holdout = 0"):

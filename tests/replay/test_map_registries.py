@@ -79,15 +79,16 @@ def test_one_file_adds_an_aligner(baseline, drop_in):
 
 
 def test_one_file_adds_a_metric(baseline, drop_in):
-    """`rivals` is FOSCTTM times the 19 other rows of the gallery."""
+    """`rivals` is FOSCTTM times the number of other rows in the gallery."""
     with edit_json(baseline / "results.json") as value:
+        others = value["cells"][0]["scored_pairs"] - 1
         for trail, direction in list(places(value)):
             if trail[-1] in ("x_to_y", "y_to_x"):
                 old = direction["foscttm"]
                 direction["rivals"] = (
-                    old | {"seeds": [19 * old["mean"]], "mean": 19 * old["mean"]}
+                    old | {"seeds": [others * old["mean"]], "mean": others * old["mean"]}
                     if isinstance(old, dict)
-                    else 19 * old
+                    else others * old
                 )
     forged(baseline, manifest("map", "metrics", to=lambda names: [*names, "rivals"]))
     refused(baseline, "does not know rivals")

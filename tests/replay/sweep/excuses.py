@@ -16,6 +16,7 @@ EXCUSES = {
     ],
     "It names or pins a file that the record does not hold": [
         r".*: items.lock.json files/.*/(sha256|size): (nudged|replaced)",
+        r"map, near-copies and known pairs: manifest.json map/split/pairs: nudged",
         r".*: items.lock.json files/[^/]*/?[^/]*: replaced by a peer",
         r".*: manifest.json (./\w/(features|distances)|items/table|overlap/.*/file|map/labels/\d): ",
         r"map, unpaired: manifest.json map/pairs: nudged",
@@ -23,6 +24,7 @@ EXCUSES = {
     "It is within the format's margin": [
         r"(match|chronology|deposit).*: results.json cells/\d/diagnostics/(?!threshold)\w+: nudged finely",
         r"(map|design).*: results.json cells/\d/(objectives/\w+|gate/objective): nudged finely",
+        r"(map|design).*: results.json .*/grading/groups_pearson: nudged finely",
     ],
     "The setting is not used in this record": [
         r"(map, (?!search)|design).*: manifest.json map/search/",
@@ -30,10 +32,14 @@ EXCUSES = {
         r"map, unpaired: manifest.json map/(nulls|margin): (nudged|replaced)",
         r"design, probe.*: manifest.json map/(method|clusters|restarts|batch|steps|design/bootstrap): ",
         r"design.*: manifest.json map/design/sets: given another key",
+        r"design, near-copies: manifest.json map/design/bootstrap: ",
         r"match, conditions: manifest.json match/factors: given another key",
         r"overlap: manifest.json paired: flipped",
     ],
     "The new setting gives the same numbers": [
+        r"(map|design), (?!near-copies).*: manifest.json map/near_copies: replaced by ignore",
+        r"map, near-copies.*: manifest.json map/decision/margin: nudged",  # A null is the figure to beat.
+        r"design, near-copies: manifest.json map/design/seed: nudged",  # It only orders the graded pairs.
         r"(match|deposit).*: manifest.json match/exhaustive_up_to: nudged",
         r"match, conditions: manifest.json match/conditions/few/omit/0: duplicated",
         r"(map, (?!paper)|design).*: manifest.json map/batch: ",  # It still exceeds the rows.
@@ -52,6 +58,7 @@ EXCUSES = {
         r"overlap: items.json (x/id/[013]|y/id/[234]|tables/mapping/4)",  # In no list.
         r"design, selection.*: items.json tables/population/(group|id)/",  # Rows that are not selected.
         r"overlap: items.json tables/(sources|splits/val)/\d: swapped",  # The lists keep their order.
+        r"map, near-copies and holdout 0: items.json ./id/1: swapped",  # Neither pair takes part.
         r"design, probe.*: items.json tables/population/(source|classes)",
     ],
     "The witness is another valid one": [

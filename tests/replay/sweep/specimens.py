@@ -60,6 +60,13 @@ fits.shuffled = { kind = "ridge", x = "thin", y = "thin", shuffled = true }
 fits.probe = { kind = "probe", x = "clean", classes = "verb", priors = true }
 scores.seen = { queries = "seen", gallery = "test", by = ["class"], both_ways = true }
 """
+COPIED = """items.table = "parts.csv"
+[map.design]
+sets = { fit = { part = "fit" }, test = { part = "test" } }
+fits.blind = { kind = "blind", x = "fit", y = "fit" }
+scores.test = { queries = "test", gallery = "test" }
+"""
+FEW_NULLS = PAPER + "map.nulls = 2\n"
 LABELS = 'map.labels = ["labels.txt", "labels.txt"]\n'
 # How many rows each study has, and its settings.
 STUDIES = {
@@ -76,8 +83,14 @@ STUDIES = {
         ROWS,
         PAPER + 'items.table = "parts.csv"\nmap.nulls = 2\nmap.holdout = { part = "test" }',
     ),
-    "map, an unknown aligner": (20, PAPER + 'map.nulls = 2\nmap.baselines = ["identity"]'),
+    "map, an unknown aligner": (30, PAPER + 'map.nulls = 2\nmap.baselines = ["identity"]'),
     "map, unpaired": (20, PAPER + LABELS + 'paired = false\nmap.pairs = "pairs.csv"'),
+    "map, near-copies": (ROWS, FEW_NULLS),
+    "map, near-copies and a part": (ROWS, FEW_NULLS + 'items.table = "parts.csv"\nmap.holdout.part = "test"'),
+    "map, near-copies and holdout 0": (ROWS, FEW_NULLS + "map.holdout = 0"),
+    "map, near-copies and known pairs": (ROWS, FEW_NULLS + 'map.holdout = 0\nmap.pairs = "pairs.csv"'),
+    "map, groups alone": (60, FEW_NULLS + "map.holdout = 0\nmap.pairs = 10"),
+    "design, near-copies": (ROWS, PAPER + COPIED),
     "design, selection and decision": (ROWS, PAPER + SELECTED),
     "design, probe and thinning": (ROWS, PAPER + PROBED),
 }
@@ -140,6 +153,10 @@ def write_study(folder, kind):
     write_texts(folder, texts)
     for side in "xy":
         array = hidden @ np.linalg.qr(random.normal(size=(4, 4)))[0] + 0.2 * random.normal(size=hidden.shape)
+        if "near-copies" in kind:  # Of a known pair, and across the parts.
+            array[[5, 7] if side == "x" else [10, 8]] = array[[1, 2]] + 1e-5 * random.normal(size=(2, 4))
+        if "groups alone" in kind:  # The sides share five centres, and nothing else.
+            array = hidden[np.arange(rows) % 5] + 0.1 * random.normal(size=hidden.shape)
         distances = np.linalg.norm(array[:, None] - array, axis=2)
         np.save(folder / f"{side}.npy", distances if view == "distances" else array)
 
