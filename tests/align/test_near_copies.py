@@ -27,7 +27,7 @@ def noise(things, jitters, width=32):
     ]
 
 
-@pytest.mark.parametrize("jitters", [(1e-6, 1e-6), (0, 0.3), (1, 0), (0.03, 0.03), (0.15, 0.15)])
+@pytest.mark.parametrize("jitters", [(1e-6, 1e-6), (0, 0.3), (1, 0), (0.03, 0.03), (0.1, 0.1)])
 @pytest.mark.parametrize("kind", THINGS)
 def test_noise_that_recurs_is_not_alignable(kind, jitters):
     result = api.align(*noise(THINGS[kind], jitters), **QUICK)
