@@ -6,20 +6,27 @@ from typing import Any
 GRADES = ("not recovered", "the search fell short", "mostly recovered", "recovered up to ties", "recovered")
 NOT_RECOVERED, FELL_SHORT, MOSTLY_RECOVERED, UP_TO_TIES, RECOVERED = GRADES
 FEWEST = 5  # Below this many items, a share of them or a correlation over them says too little.
+SIDES_AGREE = 0.5
 HUBS_AGREE, RESTS_AGREE, STANDARD_ERRORS = 0.9, 0.5, 3
 
 
 def grade(cell: dict[str, Any]) -> str:
     n, tied = cell["n"], cell["gate"] == "tied" and not cell["search_missed"]
-    few_optima = not cell["exhaustive"] or cell["optima"] ** 2 <= math.factorial(n)
     rules = [
         (RECOVERED, cell["gate"] == "deeper" and cell["correct"] == n),
-        (UP_TO_TIES, tied and cell["truth_pearson"] is not None and few_optima),
+        (UP_TO_TIES, tied and cell["truth_pearson"] is not None and _tie_is_telling(cell)),
         (NOT_RECOVERED, tied or not _is_most(cell["cheapest_correct"], n)),
         (MOSTLY_RECOVERED, _is_most(cell["correct"], n)),
         (FELL_SHORT, True),
     ]
     return next(word for word, holds in rules if holds)
+
+
+def _tie_is_telling(cell: dict[str, Any]) -> bool:
+    """Few assignments tie. A search cannot count them, so the sides must agree or over half be right."""
+    if cell["exhaustive"]:
+        return bool(cell["optima"] ** 2 <= math.factorial(cell["n"]))
+    return bool(cell["truth_pearson"] >= SIDES_AGREE or 2 * cell["correct"] > cell["n"])
 
 
 def by_hubness(cell: dict[str, Any]) -> bool:
