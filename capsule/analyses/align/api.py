@@ -153,7 +153,7 @@ class AlignResult(Result):
         elif own["decision"] and own["decision"]["blind_outcome"] != "beats":
             say("Warning: this map did not beat its controls, so its partners may mean nothing.")
         elif self._grade_of(own, name) == "groups":
-            say("Warning: this map matched only groups, so a partner may be any row of the right group.")
+            say("Warning: this map is shown to match only groups, so a partner may be any row of its group.")
         return own, name
 
     def _grade_of(self, cell: Json, fit: str) -> str | None:

@@ -169,7 +169,8 @@ def cautions(experiment: Experiment, cells: list[Json]) -> list[str]:
         found.append(
             f"Not scored, as near-copies of fitted rows: {most:,} of the queries."
             if experiment.design
-            else f"{up_to}{most:,} pairs only repeat others, or nearly, so they take no part."
+            else f"{up_to}{most:,} pairs only repeat others, or nearly, so they take no part. Near-copies "
+            "count as one thing, and each thing is scored at most once."
         )
     if experiment.near_copies == "ignore":
         found.append("Near-copies were not kept apart. If there are any, they flatter the figures.")

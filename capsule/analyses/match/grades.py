@@ -8,7 +8,7 @@ RECOVERED, TIES, MOSTLY = "recovered", "recovered up to ties", "mostly recovered
 FELL_SHORT, NOT_RECOVERED = "the search fell short", "not recovered"
 # Chance gets five or more right four times in a thousand.
 MOST, FEWEST_RIGHT = 0.75, 5
-LEAST_TRUTH_PEARSON = 0.5
+LEAST_TRUTH_PEARSON, LEAST_EFFECTIVE_RANK = 0.5, 1.5
 LEAST_HUB_PEARSON, MOST_RESIDUAL_PEARSON, MARGIN = 0.9, 0.5, 3
 
 
@@ -22,8 +22,11 @@ def _ties_are_few(cell: Json) -> bool:
         return False
     if cell["exhaustive"]:
         return cell["optima"] ** 2 <= cell["assignments"]
-    # A search cannot count them, so the fields must agree, or the answer be near the truth.
-    return cell["truth_pearson"] >= LEAST_TRUTH_PEARSON or 2 * cell["correct"] > cell["n"]
+    # A search cannot count them. So the answer must be near the truth, or the fields agree in more than
+    # one split of the rows in two.
+    ranks = [cell["diagnostics"][f"effective_rank_{side}"] or 0 for side in "xy"]
+    agree = cell["truth_pearson"] >= LEAST_TRUTH_PEARSON and min(ranks) >= LEAST_EFFECTIVE_RANK
+    return agree or 2 * cell["correct"] > cell["n"]
 
 
 def grade(cell: Json) -> str:

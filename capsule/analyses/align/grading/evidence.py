@@ -12,6 +12,7 @@ from capsule.solvers.linear import directions, mean_direction, prepare
 from capsule.study.manifest import Json
 
 MOST_PAIRS = 1_000
+CLOSEST_SHARES = (3, 12)
 
 
 class Grader:
@@ -26,10 +27,12 @@ class Grader:
         if len(pairs) >= FEWEST_SCORED:
             x, y = (prepare(rows, mean_direction(rows)) for rows in (self._x, self._y))
             self._kin = kin.kin_of(x, y)
+            self._closest = [kin.closest(self._kin, x, y, share) for share in CLOSEST_SHARES]
             self._facts = {
                 "pairs": len(pairs),
                 "comparisons": int(self._kin.sum()) // 2,
                 "standard_error": kin.standard_error(self._kin),
+                "closest_standard_error": [*map(kin.standard_error, self._closest)],
                 **group_geometry(directions(self._x), directions(self._y), seed)._asdict(),
                 "unmapped_foscttm": foscttm(x, y) if x.shape == y.shape else None,
             }
@@ -41,4 +44,6 @@ class Grader:
         x, y = ranks.cosine_factors(
             prepare(self._x, fitted.x_mean), prepare(self._y, fitted.y_mean), fitted.matrix
         )
-        return {"swapped": kin.swapped(self._kin, x @ y.T), **self._facts}
+        similarities = x @ y.T
+        swapped, *closest = (kin.swapped(own, similarities) for own in (self._kin, *self._closest))
+        return {"swapped": swapped, "closest_swapped": closest, **self._facts}

@@ -6,16 +6,24 @@ from capsule.study.manifest import Json
 
 GRADES = ("none", "groups", "items")  # From the lowest.
 # Groups that overlap leave a little for a map to find among kin, so significance is not enough.
-MOST_SWAPPED, MARGIN = 0.38, 3.5
+MOST_SWAPPED, MOST_CLOSEST_SWAPPED, MARGIN = 0.38, 0.42, 3.5
 LEAST_GROUPS_PEARSON, MOST_GROUPS_P = 0.5, 0.05
 # With no controls to ask: a wrong matching of clusters seldom scores lower.
 WRONG_CLUSTERS_FOSCTTM = 0.25
 
 
-def finds_items(evidence: Json | None) -> bool:
-    return evidence is not None and evidence["swapped"] <= min(
-        MOST_SWAPPED, 0.5 - MARGIN * evidence["standard_error"]
+def tells_kin_apart(evidence: Json | None) -> bool | None:
+    """None if it may, but too few pairs are graded to show it."""
+    if evidence is None:
+        return None
+    swapped = evidence["swapped"]
+    closest = zip(evidence["closest_swapped"], evidence["closest_standard_error"], strict=True)
+    only_across_groups = any(
+        own > max(MOST_CLOSEST_SWAPPED, swapped + MARGIN * error) for own, error in closest
     )
+    if swapped > MOST_SWAPPED or only_across_groups:
+        return False
+    return swapped <= 0.5 - MARGIN * evidence["standard_error"] or None
 
 
 def shares_geometry(evidence: Json | None) -> bool:
@@ -42,9 +50,12 @@ def grade(experiment: Experiment, name: str, cells: list[Json], decision: Json |
     cells = [cell for cell in cells if name in cell["fits"]]
     evidence = [cell["fits"][name]["grading"] for cell in cells]
     seeds = [
-        GRADES[1 + finds_items(own)] if _finds_anything(experiment, name, cell, decision) else "none"
+        ("items" if tells_kin_apart(own) else "groups")
+        if _finds_anything(experiment, name, cell, decision)
+        else "none"
         for cell, own in zip(cells, evidence, strict=True)
     ]
     lowest = min(seeds, key=GRADES.index)
     by = "geometry" if 2 * sum(map(shares_geometry, evidence)) > len(cells) else "sizes"
-    return {"seeds": seeds, "grade": lowest, "matched_by": by if lowest == "groups" else None}
+    only_groups = lowest == "groups" and any(tells_kin_apart(own) is False for own in evidence)
+    return {"seeds": seeds, "grade": lowest, "matched_by": by if only_groups else None}

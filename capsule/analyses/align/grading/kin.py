@@ -41,6 +41,16 @@ def _hat(rows: Matrix) -> Matrix:
     return np.linalg.solve(gram + RIDGE * np.trace(gram) / rows.shape[1] * np.eye(len(gram)), gram)
 
 
+def closest(kin: Kin, x: Matrix, y: Matrix, share: int) -> Kin:
+    """The one in `share` of the comparisons whose rows are closest, by |x_i - x_j|^2 + |y_i - y_j|^2.
+
+    Where groups are smaller than a neighbourhood, kin cross them, but these still lie within one.
+    """
+    distances = from_gram(x @ x.T + y @ y.T)
+    ordered = np.sort(distances[np.triu(kin)])
+    return kin & (distances <= ordered[(len(ordered) - 1) // share] + EQUAL)
+
+
 def swapped(kin: Kin, similarities: Matrix) -> float:
     """The share of kin i and j for which S[i, j] + S[j, i] exceeds S[i, i] + S[j, j]. A tie counts a half.
 

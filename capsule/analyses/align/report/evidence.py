@@ -116,7 +116,8 @@ def _grades(results: Json) -> list[Section]:
                 rows.append([name_of(cell), name, grade, *figures])
     note = (
         "A map finds items if it tells a pair from its kin: the pairs most like it in what the sides share. "
-        f"It must swap at most {MOST_SWAPPED:.0%} of them, and {MARGIN:g} standard errors fewer than half."
+        f"It must swap at most {MOST_SWAPPED:.0%} of them, and {MARGIN:g} standard errors fewer than half. "
+        "It must not do far worse on the closest of them, or else it only tells small groups apart."
     )
     terms = {title: about for title, (_, _, about) in GRADING.items()}
     sheet = Sheet("grades-of-fits", ["cell", "fit", "grade", *GRADING], rows, terms=terms)

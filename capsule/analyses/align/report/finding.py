@@ -6,7 +6,7 @@ from capsule.analyses.align import wording
 from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.decision import common
 from capsule.analyses.align.experiment import PROBE, Decision, Experiment
-from capsule.analyses.align.grading.wording import UNGRADED
+from capsule.analyses.align.grading.wording import UNGRADED, is_undecided
 from capsule.analyses.align.metrics import metrics
 from capsule.analyses.align.report.plots import caption_of
 from capsule.errors import listed
@@ -23,10 +23,11 @@ CAPTIONS = {
     "class_hit@1": "Rows of x whose nearest partner is of their class",
 }
 PARTS = ("blind", "paired", "control", "probe")  # The order of interest.
-ONLY_GROUPS = "both work, for groups alone"
+ONLY_GROUPS, AT_LEAST_GROUPS = "both work, for groups alone", "both work, for groups at least"
 HEADLINES = {
     "both work": "The two spaces were aligned {how}.",
     ONLY_GROUPS: "Only the groups were matched, and not the items within them.",
+    AT_LEAST_GROUPS: "Groups were matched. Too few pairs are scored to tell whether items were too.",
     "only paired works": "A map fitted on the true pairs works. The blind fit did not recover it.",
     "neither works": "No map beat the controls, not even one fitted on the true pairs.",
     "investigate": "The controls disagree, so the result needs a closer look.",
@@ -35,6 +36,7 @@ HEADLINES = {
 CAN = {
     "both work": "A correspondence can be recovered {how}: for these views, on these items.",
     ONLY_GROUPS: "A row's group can be found on the other side, for these views and items.",
+    AT_LEAST_GROUPS: "A row's group can be found on the other side, for these views and items.",
     "only paired works": "The features support a useful map. This blind procedure did not find it here.",
     "neither works": "On these items and by this measure, no map that was tried is told apart from chance.",
     "investigate": "Only that the fits and their controls do not tell one story.",
@@ -42,6 +44,7 @@ CAN = {
 CANNOT = {
     "both work": "Why the spaces agree. Shared concepts, training data or biases could each explain it.",
     ONLY_GROUPS: "That the spaces can be aligned item by item. The map confuses a group's rows.",
+    AT_LEAST_GROUPS: "Whether the spaces can be aligned item by item. Score more pairs to find out.",
     "only paired works": "That no blind method could succeed, or this one with more rows.",
     "neither works": "That the blind solver is at fault. The features, the task or the pairing may not suit.",
     "investigate": "That the blind fit works, or that it fails.",
@@ -115,8 +118,10 @@ def _graded(record: Record, experiment: Experiment, paragraphs: list[str]) -> li
 
 
 def _outcome(rule: Decision, pair: Json) -> str:
-    verdict, grade = pair["decision"]["verdict"], pair["grades"].get(rule.unpaired, {}).get("grade")
-    return ONLY_GROUPS if (verdict, grade) == ("both work", "groups") else verdict
+    verdict, graded = pair["decision"]["verdict"], pair["grades"].get(rule.unpaired)
+    if verdict == "both work" and graded and graded["grade"] == "groups":
+        return AT_LEAST_GROUPS if is_undecided(graded) else ONLY_GROUPS
+    return verdict
 
 
 def _decided(record: Record, experiment: Experiment, rule: Decision) -> Finding:

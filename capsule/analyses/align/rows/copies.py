@@ -13,7 +13,7 @@ from capsule.solvers.linear import mean_direction, prepare
 from capsule.solvers.neighbours import EQUAL, farthest_first, squared_distances
 
 SAMPLE = 1_000
-# Fewer tight clumps than this are kinds of thing, such as cell types. More are things, each repeated.
+# Fewer clumps than this are kinds of thing, such as cell types, unless they are very tight.
 FEWEST_THINGS = 50
 LEAST_RADIUS, SHARE_OF_SPACING = 1e-3, 0.05
 NOT_A_GAP = 1e-6  # Rows on a lattice can be exactly half as far.
@@ -27,13 +27,14 @@ def copy_radius(rows: Matrix) -> float:
     """The distance within which prepared rows, of shape (n, d), are near-copies.
 
     Taken farthest first, the rows come ever closer to those before. The radius is a twentieth of that
-    distance at the 50th or, if it ever halves in one step from there on, half of it before the step.
+    distance at the 50th row or, if it ever collapses in one step, half of it before the step. From the
+    50th row on, to halve is to collapse; before it, the distance must fall to a twentieth.
     """
-    spacings = np.sqrt(farthest_first(squared_distances(rows, rows), len(rows))[1].clip(0))[
-        FEWEST_THINGS - 2 :
-    ]
-    before_a_gap = spacings[:-1][spacings[1:] < spacings[:-1] / 2 - NOT_A_GAP]
-    return max(LEAST_RADIUS, SHARE_OF_SPACING * spacings.max(initial=0), before_a_gap.max(initial=0) / 2)
+    spacings = np.sqrt(farthest_first(squared_distances(rows, rows), len(rows))[1].clip(0))
+    many = np.arange(len(spacings)) >= FEWEST_THINGS - 2  # The first spacing is the second row's.
+    collapses = spacings[1:] < (spacings * np.where(many, 1 / 2, SHARE_OF_SPACING))[:-1] - NOT_A_GAP
+    typical, before_a_collapse = spacings[many].max(initial=0), spacings[:-1][collapses].max(initial=0)
+    return max(LEAST_RADIUS, SHARE_OF_SPACING * typical, before_a_collapse / 2)
 
 
 class NearCopies:
