@@ -62,8 +62,10 @@ class _OneBlasThread:
     def __enter__(self) -> int:
         """Returns the threads that BLAS had."""
         with self._lock:
+            threads, limit = allowed_threads(), _blas().limit(limits=1)
             if not self._callers:
-                self._threads, self._limit = allowed_threads(), _blas().limit(limits=1)
+                self._threads, self._limit = threads, limit
+            _let_others_set_blas()
             self._callers += 1
             return self._threads
 
@@ -72,6 +74,13 @@ class _OneBlasThread:
             self._callers -= 1
             if not self._callers:
                 self._limit.restore_original_limits()
+                _let_others_set_blas()
+
+
+def _let_others_set_blas() -> None:
+    """threadpoolctl keeps OpenBLAS for the thread that last set it, until that leaves a `with` or ends."""
+    with _blas().limit():
+        pass
 
 
 class _Pool(ThreadPoolExecutor):
@@ -83,7 +92,7 @@ class _Pool(ThreadPoolExecutor):
 
     def _join(self) -> None:
         _this_thread.pool, _this_thread.in_pool = self, True
-        _blas().limit(limits=1)  # A BLAS on OpenMP has a setting in each thread.
+        _blas().limit(limits=1)  # MKL, or a BLAS on OpenMP, has a setting in each thread.
 
 
 class _ThisThread(threading.local):
