@@ -16,6 +16,7 @@ SHORTEST_ROW = 1e-6
 SHORTEST_IMAGE = 1e-2
 # Centring rows that are closer together than this magnifies rounding past what replay allows.
 LEAST_SPREAD = 3e-3
+FEWEST_COLUMNS_FOR_QR = 128
 
 
 def check_rows(rows: NDArray[Any], name: str, ids: Sequence[str] | None = None) -> None:
@@ -90,11 +91,21 @@ def polar(matrix: Matrix) -> Matrix:
     It fades where K lacks rank, to be continuous:
     W = U diag(s / sqrt(s^2 + f^2)) V', with f about 1e-6 max(s).
     """
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    if _is_tall(matrix.T):
+        return polar(matrix.T).T.copy()
+    if tall := _is_tall(matrix):  # LAPACK has one thread, so it is spared U: U diag(s) is K V.
+        _, values, right = np.linalg.svd(np.linalg.qr(matrix, mode="r"))
+        left = product(matrix, right.T)
+    else:
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
     if values[0] < 1e-100:
         return np.zeros_like(matrix)
     faint = 1e-6 * max(values[0], 1e-4 / values[0])
-    return product(left * (values / np.hypot(values, faint)), right)
+    return product(left * ((1 if tall else values) / np.hypot(values, faint)), right)
+
+
+def _is_tall(matrix: Matrix) -> bool:
+    return len(matrix) >= 2 * matrix.shape[1] and matrix.shape[1] >= FEWEST_COLUMNS_FOR_QR
 
 
 class Subspace(NamedTuple):
