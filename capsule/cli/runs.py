@@ -24,7 +24,7 @@ def run(
     threads: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="N", help="For each cell.  [default: all cores, but at most 8 with several cells]"
+            min=1, metavar="N", help="For each cell.  [default: all cores, or a worker's share of them]"
         ),
     ] = None,
     slurm: Annotated[

@@ -47,7 +47,6 @@ def run(
         "code": code_hash(),
         "libraries": libraries(chosen, encoders=False),  # A cell is stored under its features' hash.
         "device": chosen,
-        "threads": threads,
     }
     records = out.resolve().parent
     if study.folder:

@@ -33,9 +33,14 @@ class Placement:
         return cls(place, int(found[2]) if found[2] else None, threads, dict(map(_sbatch_option, slurm)))
 
     def threads_for(self, cells: int) -> int:
-        """Rounding varies with the threads, so the default must not depend on where or how many run."""
+        if self.threads:
+            return self.threads
         allowed = allowed_threads()
-        return self.threads or (allowed if cells == 1 else min(allowed, MOST_THREADS_OF_MANY_CELLS))
+        if self.on == "here" or cells == 1:
+            return allowed
+        if self.on == "local" and self.workers:
+            return max(1, allowed // min(self.workers, cells))
+        return min(allowed, MOST_THREADS_OF_MANY_CELLS)
 
     @property
     def asks_for_gpus(self) -> bool:

@@ -68,7 +68,6 @@ def _run(study: Study, folder: Path, about: Json, current: Json) -> Json:
         "running": is_running(folder),
         "changed": changed,
         "device": about["device"],
-        "threads": about["threads"],
         "solved": len(store.finished("solved")),
         "scored": len(store.finished("scored")) if study.manifest.scores_late else None,
         "failed": {cells[number].name: error for number, error in sorted(failures.items())},
@@ -96,7 +95,7 @@ def describe(status: Json) -> str:
     ]
     for run in status["unfinished"]:
         state = "Running" if run["running"] else "Stopped"
-        lines.append(f"{state}, with --device {run['device']} --threads {run['threads']}:")
+        lines.append(f"{state}, with --device {run['device']}:")
         if run["changed"]:
             lines.append(f"  It cannot be resumed, because the {' and '.join(run['changed'])} changed since.")
             lines.append(f"  Its {run['solved']:,} solved cells are in {shlex.quote(run['folder'])}")

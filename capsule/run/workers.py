@@ -42,7 +42,7 @@ class Workers:
         if self.placement.on == "local" and self._most > 1 and self._most * self.threads > cores():
             say(
                 f"{self._most} workers of {self.threads} threads share {cores()} cores. "
-                "A lower --threads may be quicker; results can round differently with it."
+                "A lower --threads may be quicker."
             )
 
     @property

@@ -89,7 +89,7 @@ def test_a_stopped_run_leaves_no_record_and_resumes(capsule, solved):
     assert_replays("record")
 
 
-@pytest.mark.parametrize("change", ["input", "code", "libraries", "threads"])
+@pytest.mark.parametrize("change", ["input", "code", "libraries"])
 def test_cells_of_other_inputs_or_code_are_not_reused(capsule, solved, monkeypatch, change):
     study = shutil.copytree(TRIAL, Path("study"))
     solved.faults["moco__elmo"] = KeyboardInterrupt()
@@ -98,13 +98,19 @@ def test_cells_of_other_inputs_or_code_are_not_reused(capsule, solved, monkeypat
         monkeypatch.setattr("capsule.run.pipeline.code_hash", lambda: "other")
     elif change == "libraries":
         monkeypatch.setattr("capsule.record.environment.versions", lambda: {"numba": "other"})
-    elif change == "threads":
-        monkeypatch.setattr(Placement, "threads_for", lambda *_: allowed_threads() % 2 + 1)
     else:
         shutil.copy(study / "mae.csv", study / "dino.csv")
         capsule("lock", study)
     assert f"not resumed, because it differs in: {change}" in capsule("run", study, "--out", "record").stderr
     assert len(solved) == 3 + 6
+
+
+def test_a_stopped_run_resumes_on_other_threads(capsule, solved, monkeypatch):
+    solved.faults["moco__elmo"] = KeyboardInterrupt()
+    capsule("run", TRIAL, "--out", "record")
+    monkeypatch.setattr(Placement, "threads_for", lambda *_: allowed_threads() % 2 + 1)
+    assert capsule("run", TRIAL, "--out", "record").returncode == 0
+    assert len(solved) == 6
 
 
 def test_installing_the_encoders_costs_a_stopped_run_no_cell(capsule, solved, monkeypatch):

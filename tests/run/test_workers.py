@@ -174,11 +174,12 @@ def test_workers_start_under_a_low_limit_on_open_files(tmp_path):
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
-@pytest.mark.parametrize(("cells", "threads"), [(1, 64), (15, 8)])
-def test_the_default_threads_do_not_depend_on_where_a_run_goes(monkeypatch, cells, threads):
+@pytest.mark.parametrize(
+    ("on", "threads"), [("here", 64), ("local", 8), ("local:4", 16), ("local:32", 4), ("slurm:4", 8)]
+)
+def test_by_default_workers_share_the_cores_and_a_lone_cell_has_all(monkeypatch, on, threads):
     monkeypatch.setattr(placement, "allowed_threads", lambda: 64)
-    for on in ("here", "local", "local:16", "slurm"):
-        assert Placement.parse(on, None, []).threads_for(cells) == threads
+    assert [Placement.parse(on, None, []).threads_for(cells) for cells in (15, 1)] == [threads, 64]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def estimate(experiment: Experiment, score: str, grid: Matrix) -> Json:
     interval = None
     if (design := experiment.design) and experiment.scores[score].weigh_groups:
         weights = _weights(design.seed, design.bootstrap, grid.shape[1])
-        # Not a matrix product, whose rounding would depend on the number of threads.
+        # Not a matrix product, whose rounding would depend on the threads: this runs outside any cell.
         drawn = np.einsum("dg,g->d", weights, grid.mean(axis=0))
         tail = design.bootstrap // 40
         interval = np.sort(drawn)[[tail, -1 - tail]].tolist()
