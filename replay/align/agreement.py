@@ -36,7 +36,7 @@ class Agreement:
     def outcome(self, found: Any, possible: set[Any], name: str) -> Any:
         """The reported outcome of some comparisons, if it is one of those that they may come to."""
         self.borderline |= len(possible) > 1
-        expected = next((option for option in possible if option == found), min(possible))
+        expected = next((option for option in possible if option == found), min(possible, key=str))
         agree(found, expected, name, self.where)
         return expected
 

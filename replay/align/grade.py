@@ -25,13 +25,16 @@ def check_grades(
         held, label = [cell.reported for cell in cells if name in cell.reported["fits"]], f"grades.{name}"
         count, gradings = len(own["seeds"]), [cell["fits"][name]["grading"] for cell in held]
         require(count == len(held), f"{label}.seeds", agreement.where, f"{len(held)} entries", count)
+        only_groups = []
         for index, (cell, grading) in enumerate(zip(held, gradings, strict=True)):
-            finds = _finds_something(experiment, name, cell, decision)
+            finds, readings = _finds_something(experiment, name, cell, decision), _readings(grading)
             possible = set() if all(finds) else {"none"}
-            possible |= _what_is_found(grading) if any(finds) else set()
-            agreement.outcome(own["seeds"][index], possible, f"{label}.seeds[{index}]")
+            possible |= {word for word, _ in readings} if any(finds) else set()
+            seed = agreement.outcome(own["seeds"][index], possible, f"{label}.seeds[{index}]")
+            # A borderline comparison must go the same way for `seeds` and for `matched_by`.
+            only_groups.append({shows for word, shows in readings if word == seed})
         agree(own["grade"], min(own["seeds"], key=GRADES.index), f"{label}.grade", agreement.where)
-        means = _matched_by(gradings) if own["grade"] == "groups" else {None}
+        means = _matched_by(gradings, only_groups) if own["grade"] == "groups" else {None}
         agreement.outcome(own["matched_by"], means, f"{label}.matched_by")
     return found
 
@@ -50,16 +53,32 @@ def _finds_something(experiment: Experiment, name: str, cell: Entry, decision: E
     return below(fit["scores"][experiment.graded_score]["x_to_y"]["foscttm"], bar)
 
 
-def _what_is_found(grading: Entry | None) -> set[str]:
+def _readings(grading: Entry | None) -> set[tuple[str, bool]]:
+    """What a fit that finds something may have found, each with whether its grading shows only groups."""
     if grading is None:
-        return {"groups"}
-    bar = min(0.38, 0.5 - ERRORS * grading["standard_error"])
-    return {"groups" if is_above else "items" for is_above in below(bar, grading["swapped"])}
+        return {("groups", False)}
+    near_chance = below(0.5 - ERRORS * grading["standard_error"], grading["swapped"])
+    outcomes = product(_shows_only_groups(grading), near_chance)
+    return {("groups" if shows or is_near else "items", shows) for shows, is_near in outcomes}
 
 
-def _matched_by(gradings: list[Entry | None]) -> set[str]:
+def _shows_only_groups(grading: Entry) -> set[bool]:
+    signs = [below(0.38, grading["swapped"])]
+    for share, error in zip(grading["closest_swapped"], grading["closest_standard_error"], strict=True):
+        signs.append(below(max(0.42, grading["swapped"] + ERRORS * error), share))
+    return _some(signs)
+
+
+def _some(outcomes: list[set[bool]]) -> set[bool]:
+    """What "one of these holds" may come to."""
+    return {any(map(end, outcomes)) for end in (all, any)}
+
+
+def _matched_by(gradings: list[Entry | None], only_groups: list[set[bool]]) -> set[str | None]:
+    """None if no cell shows only groups: too few pairs were graded to tell."""
     votes = list(map(_shows_geometry, gradings))
-    return {"geometry" if 2 * sum(map(end, votes)) > len(votes) else "sizes" for end in (all, any)}
+    means = {"geometry" if 2 * sum(map(end, votes)) > len(votes) else "sizes" for end in (all, any)}
+    return {word if is_shown else None for word, is_shown in product(means, _some(only_groups))}
 
 
 def _shows_geometry(grading: Entry | None) -> set[bool]:

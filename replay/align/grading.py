@@ -21,11 +21,12 @@ from replay.shapes import agree, require_keys
 from replay.vectors import unit_rows
 
 MOST_GRADED, FEWEST_GRADED = 1_000, 5
+CLOSEST_ONE_IN = (3, 12)
 PEARSON_MARGIN = 1e-6
 
 
 class GradedPairs:
-    """All but `swapped` is the same for every map, so it is computed once, when first asked for."""
+    """Only the shares swapped depend on the map. The rest is computed once, when first asked for."""
 
     def __init__(
         self, experiment: Experiment, sets: RowSets, views: Views, seed: int, deadline: Deadline
@@ -41,14 +42,20 @@ class GradedPairs:
         if len(self._pairs) < FEWEST_GRADED:
             agree(found, None, name, agreement.where)
             return None
-        require_keys(found, ("swapped", *self._keys, "unmapped_foscttm"), f"{agreement.where}, {name}")
+        keys = ("swapped", "closest_swapped", *self._keys, "unmapped_foscttm")
+        require_keys(found, keys, f"{agreement.where}, {name}")
         for key, value in self._keys.items():
             margin = PEARSON_MARGIN if key == "groups_pearson" else MARGIN
             agree(found[key], value, f"{name}.{key}", agreement.where, margin)
         x, y = (own.of(rows)[:] for own, rows in zip(sides.values(), self._pairs.T, strict=True))
-        take = partial(swapped, unit(x @ mapping, MAPPED_FLOOR) @ y.T, self._kin)
+        take = partial(swapped, unit(x @ mapping, MAPPED_FLOOR) @ y.T)
         return {
-            "swapped": agreement.banded(found["swapped"], take, f"{name}.swapped"),
+            "swapped": agreement.banded(found["swapped"], partial(take, self._kin), f"{name}.swapped"),
+            "closest_swapped": agreement.banded(
+                found["closest_swapped"],
+                lambda shift: [take(comparisons, shift) for comparisons in self._closest],
+                f"{name}.closest_swapped",
+            ),
             **self._keys,
             "unmapped_foscttm": agreement.banded(
                 found["unmapped_foscttm"], self._unmapped_foscttm, f"{name}.unmapped_foscttm"
@@ -75,12 +82,21 @@ class GradedPairs:
         return kin(x[:], y[:])
 
     @cached_property
+    def _closest(self) -> list[Indices]:
+        x, y = self._sides()
+        return closest(x[:], y[:], self._kin)
+
+    @cached_property
     def _keys(self) -> dict[str, Any]:
-        count, degrees = len(self._kin), np.bincount(self._kin.ravel())
-        error = math.sqrt(count + int(degrees @ (degrees - 1)) / 6) / (2 * count)
         x, y = (unit_rows(own.stored[own.rows]) for own in self._sides())
         self._deadline.check()
-        return {"pairs": len(x), "comparisons": count, "standard_error": error} | group_keys(x, y, self._seed)
+        return {
+            "pairs": len(x),
+            "comparisons": len(self._kin),
+            "standard_error": standard_error(self._kin),
+            "closest_standard_error": list(map(standard_error, self._closest)),
+            **group_keys(x, y, self._seed),
+        }
 
     def _unmapped_foscttm(self, shift: float) -> float | None:
         if len({view.stored.shape[1] for view in self._views.values()}) > 1:
@@ -97,6 +113,20 @@ def swapped(similarities: Matrix, comparisons: Indices, shift: float) -> float:
     i, j = comparisons.T
     leads = similarities[i, i] + similarities[j, j] - similarities[i, j] - similarities[j, i] + shift
     return float(np.mean(leads < -TIE) + np.mean(leads <= TIE)) / 2
+
+
+def standard_error(comparisons: Indices) -> float:
+    """sqrt(e + sum of k_i (k_i - 1) / 6) / (2 e), where pair i is in k_i of the comparisons (e, 2)."""
+    count, degrees = len(comparisons), np.bincount(comparisons.ravel())
+    return math.sqrt(count + int(degrees @ (degrees - 1)) / 6) / (2 * count)
+
+
+def closest(x: Matrix, y: Matrix, comparisons: Indices) -> list[Indices]:
+    """The closest third and twelfth of the comparisons (e, 2) among prepared pairs. Ties stay together."""
+    i, j = comparisons.T
+    squares = (squared_distances(x, x) + squared_distances(y, y))[i, j]  # All q^2 / 2 may be kin.
+    bars = np.sort(squares)[[math.ceil(len(squares) / share) - 1 for share in CLOSEST_ONE_IN]]
+    return [comparisons[squares <= bar + SLACK] for bar in bars]
 
 
 def kin(x: Matrix, y: Matrix) -> Indices:

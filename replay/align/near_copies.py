@@ -22,10 +22,15 @@ FALSE_ALARMS = 1e-4  # The share of far rows that a sketch may take for close on
 
 
 def radius_of(squares: Matrix) -> float:
-    """max(1e-3, s_50 / 20, s_t / 2 where t >= 50 and s_(t+1) < s_t / 2 - 1e-6), from squares (n, n)."""
-    spacings = farthest_first(squares.__getitem__, len(squares))[1][LANDMARKS - 1 :]
-    halves = spacings[:-1] / 2
-    return float(max([LEAST_RADIUS, *spacings[:1] / 20, *halves[spacings[1:] < halves - 1e-6]]))
+    """max(1e-3, s_50 / 20, s_t / 2 where s_(t+1) < s_t / m - 1e-6), from squares (n, n).
+
+    The fall m is 20 for t from 2 to 49, and 2 from there on.
+    """
+    spacings = farthest_first(squares.__getitem__, len(squares))[1]
+    before, after = spacings[1:-1], spacings[2:]
+    falls = np.where(np.arange(2, len(spacings)) < LANDMARKS, 20, 2)
+    halves = before[after < before / falls - 1e-6] / 2
+    return float(max([LEAST_RADIUS, *spacings[LANDMARKS - 1 : LANDMARKS] / 20, *halves]))
 
 
 class NearCopies:

@@ -7,6 +7,7 @@ GRADES = ("not recovered", "the search fell short", "mostly recovered", "recover
 NOT_RECOVERED, FELL_SHORT, MOSTLY_RECOVERED, UP_TO_TIES, RECOVERED = GRADES
 FEWEST = 5  # Below this many items, a share of them or a correlation over them says too little.
 SIDES_AGREE = 0.5
+LEAST_RANK = 1.5  # Below this effective rank, a side is about one split of the items, and agrees too easily.
 HUBS_AGREE, RESTS_AGREE, STANDARD_ERRORS = 0.9, 0.5, 3
 
 
@@ -23,10 +24,12 @@ def grade(cell: dict[str, Any]) -> str:
 
 
 def _tie_is_telling(cell: dict[str, Any]) -> bool:
-    """Few assignments tie. A search cannot count them, so the sides must agree or over half be right."""
+    """Few assignments tie. A search cannot count them, so rich sides must agree or over half be right."""
     if cell["exhaustive"]:
         return bool(cell["optima"] ** 2 <= math.factorial(cell["n"]))
-    return bool(cell["truth_pearson"] >= SIDES_AGREE or 2 * cell["correct"] > cell["n"])
+    ranks = (cell["diagnostics"][f"effective_rank_{side}"] for side in "xy")
+    are_rich = all(rank is not None and rank >= LEAST_RANK for rank in ranks)
+    return bool(2 * cell["correct"] > cell["n"] or (cell["truth_pearson"] >= SIDES_AGREE and are_rich))
 
 
 def by_hubness(cell: dict[str, Any]) -> bool:
