@@ -78,9 +78,8 @@ steps = 1
 effort = 20
 """
 SPLIT = 'holdout = { part = "test" }\nnulls = 4\n'
+# Its decision names the metric, which is then computed without being listed.
 DESIGN = """
-metrics = ["mrr"]
-
 [map.design]
 bootstrap = 200
 sets = { fit = { part = "fit" }, test = { part = "test" } }

@@ -78,7 +78,7 @@ class Rerun:
         if self.objections:
             return "\n".join(["Not confirmed.", *(f"  {objection}" for objection in self.objections)])
         if self.confirmed:
-            return f"Confirmed. The rerun's verdict is the record's: \"{self.result.verdict}\"."
+            return "Confirmed. The record gives the same verdict."
         return f"The record is {self.result.verdict}: it gives no verdict to confirm. Compare the figures."
 
     def _notes(self) -> Iterator[str]:
@@ -96,6 +96,9 @@ class Rerun:
                 "version of the capsule or of a library, is enough for that."
             )
         if not seeds:
+            figures = self.comparison.figures.values()
+            if any(ours and theirs and ours.text != theirs.text for ours, theirs in figures):
+                yield "The figures differ, though the seeds do not. Trust none that is far from the rerun's."
             yield "The seeds were the record's own. --seed S tries others."
         if not self._from_inputs:
             yield "The features were the record's own. --inputs DIR makes them from the pinned files."
@@ -109,6 +112,7 @@ class Rerun:
                 self.result.manifest["title"],
                 self.comparison.about_features() if self._from_inputs else "",
                 self.comparison.table("record", "rerun"),
+                display.wrapped(f"The rerun's verdict: {display.verdict(self.result.record)}"),
                 display.wrapped(self._finding()),
                 display.wrapped("\n".join(self._notes())),
             ]

@@ -66,7 +66,24 @@ def test_batches_in_unrelated_places_are_groups_by_their_sizes(capsys):
     assert (result.grade, matched_by(result)) == ("groups", "sizes")
     assert "only their sizes" in printed and "only their sizes" in shown and ALIGNED not in printed
     result.map()
-    assert "matched only groups" in capsys.readouterr().err
+    assert "match only groups" in capsys.readouterr().err
+
+
+def test_classes_smaller_than_a_neighbourhood_are_still_groups():
+    rng = np.random.default_rng(0)
+    places, classes = (rng.exponential(size=(60, 16)) - 1) * 0.8 ** np.arange(16), rng.integers(60, size=3000)
+    x, y = places[classes] + 0.03 * rng.normal(size=(2, 3000, 16))
+    result, printed, _ = aligned(x, y @ rotation(rng, 16), clusters=30, holdout=1000, near_copies="ignore")
+    grading = result.cell()["fits"]["blind"]["grading"]
+    assert grading["swapped"] < 0.38 < max(grading["closest_swapped"])
+    assert result.grade == "groups" and "among the closest" in printed
+
+
+def test_too_few_scored_pairs_are_not_called_groups_alone():
+    result, printed, shown = aligned(*grouped(range(4, 12), related=True, items=True), holdout=14)
+    assert (result.grade, matched_by(result)) == ("groups", None)
+    assert "too few distinct pairs" in printed and "Too few pairs" in shown
+    assert "Only the groups" not in shown and ALIGNED not in printed
 
 
 def test_noise_is_graded_none_and_needs_no_gate():

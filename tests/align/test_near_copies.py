@@ -34,6 +34,11 @@ def test_noise_that_recurs_is_not_alignable(kind, jitters):
     assert (result.verdict, result.grade) == ("neither works", "none")
 
 
+def test_a_few_dozen_things_that_recur_closely_are_not_alignable():
+    result = api.align(*noise(np.repeat(np.arange(45), 5), (0.01, 0.01), width=64), **QUICK)
+    assert (result.verdict, result.grade) == ("neither works", "none")
+
+
 def test_ignoring_them_flatters_and_says_so():
     result = api.align(*noise(THINGS["replicates"], (0, 0.3)), near_copies="ignore", **QUICK)
     assert result.verdict == "only paired works" and "not kept apart" in " ".join(str(result).split())

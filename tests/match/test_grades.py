@@ -51,6 +51,12 @@ def test_one_outlier_among_equal_rows_recovers_nothing():
     assert (result.cell()["gate"], result.verdict) == ("tied", "not recovered")
 
 
+def test_two_kinds_of_equal_rows_recover_nothing():
+    x, y = np.random.default_rng(0).normal(size=(2, 2, 8))[:, np.repeat([0, 1], [20, 10])]
+    result = matched(x, y)[0]
+    assert (result.cell()["gate"], result.verdict) == ("tied", "not recovered")
+
+
 def test_a_search_that_misses_the_truth_fell_short():
     cells = api.load(ROOT / "features/synthetic-ladders/reference").cells
     missed = cells.filter(condition="omit-size-count", search_missed=True)

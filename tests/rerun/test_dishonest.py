@@ -34,6 +34,7 @@ def test_a_solver_that_was_shown_the_truth(shared_data, capsule):
     assert_replays("record")
     told = capsule("rerun", "record")
     assert told.returncode == 1 and "Not confirmed" in told.stdout and "only paired works" in told.stdout
+    assert "The figures differ, though the seeds do not" in told.stdout
 
 
 def test_a_cherry_picked_seed(rerun):

@@ -43,6 +43,7 @@ def test_the_results_digest_leaves_out_the_environment_and_the_chronology(capsul
     assert digest in capsule("run", RELEASED / "studies/registered", "--out", "another").stdout
     told = capsule("rerun", "record").stdout
     assert "Confirmed" in told and "The rerun is exact" in told and digest in told
+    assert "The rerun's verdict:" in told and "The figures differ" not in told
     assert sorted(path.name for path in Path().iterdir()) == ["another", "record", "report.html"]
 
 

@@ -119,9 +119,7 @@ class DesignSets(RowSets):
         assert experiment.design
         self.population = population = Population(items.tables["population"], experiment.design)
         self._stored = {side: np.array(population.union(experiment.sets_used(side))) for side in SIDES}
-        if copies and (key := ("copied queries", copies)) not in items.derived:
-            items.derived[key] = self._copied_queries(experiment, copies)
-        copied = items.derived[key] if copies else set()
+        copied = self._copied_queries(experiment, copies) if copies else set()
         self.left_out = len(copied)
         for name, score in experiment.scores.items():
             rows = [row for row in population.sets[score.queries] if row not in copied]
@@ -175,4 +173,7 @@ def row_sets(
     near = copies if experiment.near_copies == "apart" else None
     if experiment.split:
         return SplitSets(experiment.split, items, paired, seed, copies.features if copies else None, near)
-    return DesignSets(experiment, items, near)
+    if (key := ("design's sets", near)) not in items.derived:  # No seed changes them.
+        items.derived[key] = DesignSets(experiment, items, near)
+    sets: DesignSets = items.derived[key]
+    return sets
