@@ -60,6 +60,8 @@ STUDIES = {
     "design-ignore": COPIED + TABLE + IGNORE + DESIGN,
     "items": HEAD.format("x", "x") + NULLS + "map.holdout = 0\nmap.pairs = 20",
     "groups": HEAD.format("x", "classes-only") + NULLS + "map.holdout = 0\nmap.pairs = 20",
+    "small-classes": HEAD.format("small-x", "small-y") + NULLS + "map.holdout = 0\nmap.pairs = 100",
+    "clumps": HEAD.format("clumps", "y") + NULLS + "map.holdout = 0",
     "ids": HEAD.format("ids", "x") + NULLS,  # Every separation of x is exactly 0.
     "lattice": HEAD.format("lattice", "x") + NULLS,  # A spacing is exactly half of the one before.
     "ungraded": HEAD.format("one-hot", "y") + NULLS + IGNORE,
@@ -81,6 +83,10 @@ def records(tmp_path_factory):
     for side, start in (("x", 200), ("y", 180)):
         views[f"copied-{side}"] = copied = views[side].copy()
         copied[start : start + 40] = copied[:40] + 1e-4 * random.normal(size=copied[:40].shape)
+    # So many classes that most kin are of two, which a map of the classes alone tells apart.
+    centres = 3 * random.normal(size=(100, 8))[np.arange(1_000) % 100]
+    views["small-x"], views["small-y"] = centres + random.normal(size=(2, *centres.shape))
+    views["clumps"] = random.normal(size=(30, 8))[rows % 30] + 0.002 * random.normal(size=x.shape)
     for name, view in views.items():
         np.save(folder / f"{name}.npy", view)
     lines = (f"r{row},g{row % 7},{'fit' if row < 140 else 'test'}\n" for row in rows)
@@ -196,6 +202,18 @@ GRADES = ("summary", "view_pairs", 0, "grades")
                 "groups_pearson": 2e-6,
             }.items()
         ),
+        *(
+            ("groups", results(*GRADING, key, *trail, to=forge), f"grading.{key}")
+            for key in ("closest_swapped", "closest_standard_error")
+            for trail, forge in (
+                ([0], lambda old: old + 1e-11),
+                ([1], lambda old: old - 1e-11),
+                ([], lambda old: old[::-1]),
+                ([], lambda old: old[:1]),
+                ([], None),
+            )
+        ),
+        ("groups", results(*GRADING, "closest_swapped", to=DROP), "missing: closest_swapped"),
         ("design", results(*GRADING, "swapped", to=lambda old: old + 1e-9), "grading.swapped"),
         ("design", results(*GRADING, "unmapped_foscttm", to=0.5), "grading.unmapped_foscttm"),
         ("groups", results(*GRADING, "groups_pearson", to=None), "grading.groups_pearson"),
@@ -215,6 +233,27 @@ GRADES = ("summary", "view_pairs", 0, "grades")
 )
 def test_a_forged_key(name, forge, reason, forged):
     rejected(forged(name, forge), reason)
+
+
+def test_items_cannot_be_claimed_if_the_closest_kin_show_only_groups(records, forged):
+    findings = accepted(records["small-classes"])
+    evidence = findings.cells[0]["fits"]["blind"]["grading"]
+    assert evidence["swapped"] < min(0.38, 0.5 - 3.5 * evidence["standard_error"])
+    assert findings.summary["grade"] == "groups"
+    claim = results(*GRADES, "blind", to={"seeds": ["items"], "grade": "items", "matched_by": None})
+    record = forged("small-classes", claim, results("summary", "grade", to="items"))
+    rejected(record, "grades.blind.seeds[0]")
+
+
+@pytest.mark.parametrize("means", ["geometry", "sizes"])
+def test_too_few_pairs_do_not_tell_how_groups_were_matched(means, records, forged):
+    honest = accepted(records["split"]).summary["view_pairs"][0]["grades"]["blind"]
+    assert (honest["grade"], honest["matched_by"]) == ("groups", None)
+    rejected(forged("split", results(*GRADES, "blind", "matched_by", to=means)), "matched_by")
+
+
+def test_a_few_tight_clumps_are_graded_once_each(records):
+    assert accepted(records["clumps"]).cells[0]["fits"]["blind"]["grading"]["pairs"] == 30
 
 
 def literal_near_copies(stored):
@@ -250,7 +289,18 @@ def test_near_copies_are_those_of_a_whole_table(things, width, noise, monkeypatc
 
 @pytest.mark.parametrize(
     ("spacings", "radius"),
-    [([1] * 48, 1e-3), ([1] * 49, 0.05), ([1] * 48 + [0.4], 0.02), ([1] * 49 + [0.6, 0.2, 0.01], 0.3)],
+    [
+        ([], 1e-3),
+        ([1], 1e-3),
+        ([1, 0.049], 0.5),
+        ([1, 0.05], 1e-3),
+        ([1] * 48, 1e-3),
+        ([1] * 49, 0.05),
+        ([1] * 48 + [0.4], 0.02),
+        ([1] * 48 + [0.04], 0.5),
+        ([1] * 49 + [0.4], 0.5),
+        ([1] * 49 + [0.6, 0.2, 0.01], 0.3),
+    ],
 )
 def test_the_radius(spacings, radius):
     """From the second row on, each is so far from all earlier ones."""
@@ -262,7 +312,7 @@ def test_the_radius(spacings, radius):
 def test_memory_does_not_grow_with_the_number_of_near_copies():
     rows = np.arange(8_000)
     view = NearCopies("a", np.eye(2)[rows % 2], Deadline())
-    assert view.radius == 1e-3
+    assert view.radius == pytest.approx(1)
     tracemalloc.start()
     assert set(view.count_among(rows)) == {3_999}
     _, peak = tracemalloc.get_traced_memory()
@@ -284,6 +334,16 @@ def test_kin_are_those_of_the_formula(count, widths):
     assert grading.kin(*sides).tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("gaps", "counts"),
+    [(range(12), [4, 1]), (range(13), [5, 2]), ([1, 1, 2, 3, 3, 3, *range(4, 10)], [6, 2])],
+)
+def test_the_closest_comparisons_round_up_and_keep_ties(gaps, counts):
+    x = np.array([0, *gaps], float)[:, None]
+    comparisons = np.array([[0, row] for row in range(1, len(x))])
+    assert [len(own) for own in grading.closest(x, x, comparisons)] == counts
+
+
 def test_all_are_kin_if_the_sides_share_nothing():
     x, y = (np.array([signs], float).T for signs in ([1, -1] * 4, [1, 1, -1, -1] * 2))
     assert len(grading.kin(x, y)) == math.comb(8, 2)
@@ -298,11 +358,16 @@ def test_only_the_edge_of_a_tie_moves_swapped(lead, values):
     assert {grading.swapped(np.diag([lead, 0.0]), np.array([[0, 1]]), shift) for shift in shifts} == values
 
 
+NO_RULE = SimpleNamespace(blind=("f",), decision={}, graded_score="s")
+
+
 def seed(foscttm=0.1, **keys):
     evidence = {
         "swapped": 0.45,
+        "closest_swapped": [0.3, 0.3],
         "pairs": 100,
         "standard_error": 0.01,
+        "closest_standard_error": [0.02, 0.04],
         "groups_pearson": 0.9,
         "groups_p": 0.01,
     }
@@ -315,7 +380,17 @@ def seed(foscttm=0.1, **keys):
     [
         ([seed(0.26), seed(swapped=0.37)], ["none", "items"], None, False),
         ([seed(0.2, pairs=10)], ["none"], None, False),
-        ([seed(swapped=0.37, standard_error=0.04)], ["groups"], "geometry", False),
+        ([seed(swapped=0.37, standard_error=0.04)], ["groups"], None, False),
+        ([seed(swapped=0.37, standard_error=0.04), seed()], ["groups", "groups"], "geometry", False),
+        ([seed(swapped=0.3, closest_swapped=[0.43, 0.3])], ["groups"], "geometry", False),
+        ([seed(swapped=0.3, closest_swapped=[0.3, 0.45])], ["groups"], "geometry", False),
+        ([seed(swapped=0.3, closest_swapped=[0.41, 0.43])], ["items"], None, False),
+        ([seed(swapped=0.3, closest_swapped=[0.42, 0.3])], ["items"], None, True),
+        ([seed(swapped=0.3, closest_swapped=[0.3, 0.44])], ["groups"], "geometry", True),
+        *(
+            ([seed(swapped=0.38, standard_error=0.04)], ["groups"], means, True)
+            for means in ("geometry", None)
+        ),
         ([seed(), seed(groups_pearson=0.4)], ["groups", "groups"], "sizes", False),
         ([seed(), seed(swapped=0.1), seed(groups_p=0.06)], ["groups", "items", "groups"], "geometry", False),
         ([seed(groups_pearson=None, groups_p=None)], ["groups"], "sizes", False),
@@ -325,11 +400,16 @@ def seed(foscttm=0.1, **keys):
     ],
 )
 def test_the_grade_without_a_rule(cells, seeds, matched_by, borderline):
-    experiment = SimpleNamespace(blind=("f",), decision={}, graded_score="s")
     found = {"seeds": seeds, "grade": min(seeds, key=grade.GRADES.index), "matched_by": matched_by}
     agreement = Agreement("here")
-    grade.check_grades(experiment, cells, None, {"f": found}, agreement)
+    grade.check_grades(NO_RULE, cells, None, {"f": found}, agreement)
     assert agreement.borderline == borderline
     found["seeds"] = ["items" if seeds[0] == "none" else "none", *seeds[1:]]
     with pytest.raises(Disagreement, match="seeds"):
-        grade.check_grades(experiment, cells, None, {"f": found}, agreement)
+        grade.check_grades(NO_RULE, cells, None, {"f": found}, agreement)
+
+
+def test_a_borderline_comparison_cannot_go_both_ways_at_once():
+    found = {"seeds": ["groups"], "grade": "groups", "matched_by": None}
+    with pytest.raises(Disagreement, match="matched_by"):
+        grade.check_grades(NO_RULE, [seed(swapped=0.38)], None, {"f": found}, Agreement("here"))

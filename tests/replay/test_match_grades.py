@@ -7,12 +7,14 @@ from replay.match import grading
 from replay.match.grading import FELL_SHORT, GRADES, MOSTLY_RECOVERED, NOT_RECOVERED, RECOVERED, UP_TO_TIES
 from tests.replay.edits import DROP, results
 from tests.replay.forging import reseal
+from tests.replay.mapping import run_python
 from tests.replay.outcomes import accepted, every_match_value_is_checked, rejected
 from tests.replay.writing import to_format_1, write_record, write_tied
 
 
-def cell(n, correct, gate, **keys):
+def cell(n, correct, gate, ranks=(3, 3), **keys):
     usual = {"search_missed": False, "cheapest_correct": correct, "truth_pearson": 0.9, "exhaustive": False}
+    usual["diagnostics"] = {"effective_rank_x": ranks[0], "effective_rank_y": ranks[1]}
     return usual | {"n": n, "correct": correct, "gate": gate} | keys
 
 
@@ -32,6 +34,12 @@ def cell(n, correct, gate, **keys):
         (cell(16, 0, "tied", truth_pearson=0.5), UP_TO_TIES),
         (cell(16, 8, "tied", truth_pearson=0.499), NOT_RECOVERED),
         (cell(16, 9, "tied", truth_pearson=-0.1), UP_TO_TIES),
+        (cell(16, 0, "tied", ranks=(1.5, 1.5)), UP_TO_TIES),
+        (cell(16, 8, "tied", ranks=(1.499, 3)), NOT_RECOVERED),
+        (cell(16, 8, "tied", ranks=(3, 1.499)), NOT_RECOVERED),
+        (cell(16, 8, "tied", ranks=(None, None)), NOT_RECOVERED),
+        (cell(16, 9, "tied", ranks=(1, None)), UP_TO_TIES),
+        (cell(5, 0, "tied", ranks=(1, 1), exhaustive=True, optima=10), UP_TO_TIES),
         (cell(16, 16, "tied", truth_pearson=None), NOT_RECOVERED),
         (cell(5, 0, "tied", exhaustive=True, optima=10, truth_pearson=0.1), UP_TO_TIES),
         (cell(5, 5, "tied", exhaustive=True, optima=10), UP_TO_TIES),
@@ -78,6 +86,21 @@ def test_no_other_grade_or_verdict_passes(tmp_path):
         results("cells", 0, "grade", to=other)(record)
         reseal(record)
         rejected(record, "grade: cell a__b: expected 'recovered up to ties'")
+
+
+def test_a_search_among_two_values_cannot_claim_recovery_up_to_ties(tmp_path):
+    for side, values in zip("xy", np.random.default_rng(0).normal(size=(2, 2, 8)), strict=True):
+        np.save(tmp_path / f"{side}.npy", np.repeat(values, [12, 18], axis=0))
+    run_python("-m", "capsule", "match", "x.npy", "y.npy", "--out", "record", folder=tmp_path)
+    record = tmp_path / "record"
+    [honest] = accepted(record).cells
+    assert (honest["exhaustive"], honest["gate"], honest["search_missed"]) == (False, "tied", False)
+    assert honest["truth_pearson"] == pytest.approx(1)
+    assert honest["diagnostics"]["effective_rank_x"] < 1.5
+    results("cells", 0, "grade", to=UP_TO_TIES)(record)
+    results("summary", "verdict", to=UP_TO_TIES)(record)
+    reseal(record)
+    rejected(record, "grade: cell x__y: expected 'not recovered'")
 
 
 def test_format_1_has_no_finer_verdict(tmp_path):
