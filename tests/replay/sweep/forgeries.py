@@ -21,6 +21,7 @@ WORDS = [
         "deeper|tied|shallower",
         "beats|partial|fails",
         "recovered|mixed|not recovered|unscored|withheld",
+        "recovered|recovered up to ties|mostly recovered|the search fell short|not recovered",
         "both work|only paired works|neither works|investigate|described",
         "overlap|none found",
         "paper|challenger|search",
