@@ -117,7 +117,7 @@ def test_an_honest_record_passes_with_small_blocks(name, records, monkeypatch):
     monkeypatch.setattr(near_copies, "BLOCK", 17)
     findings, ignores = accepted(records[name]), IGNORE in STUDIES[name]
     # A fifth is scored from the pairs that have no copy, so every other pair is fitted.
-    drops = "copied" in STUDIES[name] and not ignores and name != "split"
+    drops = ("copied" in STUDIES[name] or name == "clumps") and not ignores and name != "split"
     assert bool(findings.cells[0]["near_copies"]) == drops
     assert ('near_copies = "ignore"' in " ".join(findings.not_proved)) == ignores
     assert "`capsule rerun`" in " ".join(findings.not_proved)
