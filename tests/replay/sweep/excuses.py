@@ -28,6 +28,8 @@ EXCUSES = {
         r"(match|chronology|deposit).*: results.json cells/\d/diagnostics/(?!threshold)\w+: nudged finely",
         r"(map|design).*: results.json cells/\d+/(.*objectives/\w+|gate/objective): nudged finely",
         r"(map|design).*: results.json .*/grading/groups_pearson: nudged finely",
+        # One similarity lies at the edge of a tie, so the cell is then marked borderline.
+        r"map, groups alone: results.json cells/0/(gate|fits/blind/scores/scored/x_to_y)/foscttm: nudged",
     ],
     "The setting is not used in this record": [
         r"(map(?!.*search.*: manifest)|design).*: manifest.json map/(solver/)?search/",
@@ -38,7 +40,7 @@ EXCUSES = {
         r"design, near-copies: manifest.json map/design/bootstrap: ",
         r"match, conditions: manifest.json match/factors: given another key",
         r"overlap: manifest.json paired: flipped",
-        r"(map, (?!classes)|design, selection).*: manifest.json map/metrics/10: dropped",  # It needs classes,
+        r"(map, (?!classes)|design, (sel|near)).*: manifest.json map/metrics/10: dropped",  # It needs classes,
         r"map, unpaired: manifest.json map/metrics/0: dropped",  # and this needs partners.
         r".*format 1, map-search: manifest.json map/search/clusters/\d+: duplicated",  # Beyond the trials.
         r".*format 1, design-described: manifest.json map/design/(seed|bootstrap): ",
@@ -82,6 +84,7 @@ EXCUSES = {
         r".*: witnesses/.*-prices.npy",
         r"map, search.*: witnesses/a__b/round0-kept.npy",  # Both trials reach one optimum.
         r".*format 1.*: witnesses/\S*/round\d-kept.npy \d+: nudged",  # Likewise.
+        r"map, groups alone: witnesses/a__b/opening-columns.npy \d+: swapped",  # Still within 1e-3.
         r".*format 1.*: witnesses/\S*(opening|round\d)-columns.npy \d+: swapped",  # Still within 1e-3.
         r".*format 1, design.*: witnesses/\S*/(.-mean).npy : replaced by \S*/\1",  # The fits have one set.
         r".*format 1, design: witnesses/\S*(blind\w*|procrustes)/map.npy : .*(blind\w*|procrustes)/",
