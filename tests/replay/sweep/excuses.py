@@ -40,7 +40,7 @@ EXCUSES = {
         r"design, near-copies: manifest.json map/design/bootstrap: ",
         r"match, conditions: manifest.json match/factors: given another key",
         r"overlap: manifest.json paired: flipped",
-        r"(map, (?!classes)|design, (sel|near)).*: manifest.json map/metrics/10: dropped",  # It needs classes,
+        r"(map, (?!classes)|design, (sel|near)).*: manifest.json map/metrics/10: dropped",  # Needs classes,
         r"map, unpaired: manifest.json map/metrics/0: dropped",  # and this needs partners.
         r".*format 1, map-search: manifest.json map/search/clusters/\d+: duplicated",  # Beyond the trials.
         r".*format 1, design-described: manifest.json map/design/(seed|bootstrap): ",
