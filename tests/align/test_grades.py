@@ -71,7 +71,10 @@ def test_batches_in_unrelated_places_are_groups_by_their_sizes(capsys):
 
 def test_classes_smaller_than_a_neighbourhood_are_still_groups():
     rng = np.random.default_rng(0)
-    places, classes = (rng.exponential(size=(60, 16)) - 1) * 0.8 ** np.arange(16), rng.integers(60, size=3000)
+    places, classes = (
+        (rng.exponential(size=(100, 16)) - 1) * 0.8 ** np.arange(16),
+        rng.integers(100, size=3000),
+    )
     x, y = places[classes] + 0.03 * rng.normal(size=(2, 3000, 16))
     result, printed, _ = aligned(x, y @ rotation(rng, 16), clusters=30, holdout=1000, near_copies="ignore")
     grading = result.cell()["fits"]["blind"]["grading"]

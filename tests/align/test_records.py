@@ -93,13 +93,14 @@ def degenerate_inputs():
     random = np.random.default_rng(0)
     few = random.integers(3, size=(2, 80))
     signs = np.vstack([np.eye(4), -np.eye(4)])
-    yield "repeated rows", X[few[0]], Y[:80], {}
+    meant = {"near_copies": "ignore"}  # Otherwise too few distinct pairs are left to score.
+    yield "repeated rows", X[few[0]], Y[:80], meant
     yield "repeated pairs", X[few[0] * 3 + few[1]], Y[few[0] * 3 + few[1]], {"holdout": 0, "clusters": 2}
     yield "rank two", X[:80, :2] @ random.normal(size=(2, 30)), Y[:80], {"holdout": 0}
     yield "wider than tall", random.normal(size=(40, 90)), random.normal(size=(40, 70)), {"batch": 8}
-    yield "one column", X[:80, :1], Y[:80], {}
+    yield "one column", X[:80, :1], Y[:80], meant
     yield "one-hot", np.eye(40), np.eye(40), {"holdout": 0, "labels": np.arange(40) // 3}
-    yield "balanced signs", np.tile(signs, (8, 1)), np.repeat(signs, 8, axis=0), {"pairs": 2}
+    yield "balanced signs", np.tile(signs, (8, 1)), np.repeat(signs, 8, axis=0), {"pairs": 2} | meant
     yield "extreme scales", X[:80].astype(float) * 1e200, Y[:80].astype(float) * 1e-200, {"steps": 0}
     yield "a large offset", X[:30] + 100, Y[:30] + 100, {"holdout": 0}
     yield "unequal sides", X, Y[:100], {"paired": False, "batch": 33}

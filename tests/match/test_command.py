@@ -100,10 +100,11 @@ def test_each_gate_of_a_searched_cell_replays(match, search):
 
 
 def test_a_searched_deeper_is_never_called_proved(capsule):
-    np.save("x.npy", points(8))
-    arguments = ("match", "x.npy", "x.npy", "--effort", 0.01)
+    for count in (13, 8):
+        np.save(f"{count}.npy", points(count))
     searched, enumerated = (
-        " ".join(capsule(*arguments, "--exhaustive-up-to", most).stdout.split()) for most in (7, 8)
+        " ".join(capsule("match", file, file, "--effort", 0.01).stdout.split())
+        for file in ("13.npy", "8.npy")
     )
     assert "not a proof" in searched and "only cheapest" not in searched
     assert "only cheapest of all 40,320" in enumerated
@@ -119,7 +120,7 @@ def test_a_truth_that_the_search_misses_is_not_recovered(match, monkeypatch):
     x = np.random.default_rng(0).normal(size=(40, 200))
     result = answer(match(x, x))
     assert (result["gate"], result["search_missed"], result["cheapest_correct"]) == ("deeper", True, 40)
-    assert result["summary"]["verdict"] == "not recovered"
+    assert result["summary"]["verdict"] == "the search fell short"
     assert_replays(result["record"])
 
 

@@ -29,9 +29,10 @@ def test_several_view_pairs_are_told_by_outcome_and_by_name(record_of):
         for cell in record.results["cells"]
     ]
     finding = report.finding(record)
-    aligned, missed, partial = finding.paragraphs
+    aligned, missed, partial, *grades = finding.paragraphs
     assert aligned == "For a + c, b + c: the two spaces were aligned without pairs."
     assert missed.startswith("For a + d: a map fitted on the true pairs") and partial.startswith("For a + d,")
+    assert [grade.partition(": Grade")[0] for grade in grades[:3]] == ["a + c", "a + d", "b + c"]
     assert [claim.partition(":")[0] for claim in finding.can] == ["For a + c, b + c", "For a + d"]
 
 

@@ -53,7 +53,7 @@ def test_a_cherry_picked_seed(rerun):
 def test_a_view_pair_is_a_claim_of_its_own(rerun, tmp_path):
     record = copy_record(ROOT / "features/original-trial/reference", tmp_path / "record")
     with edit_json(record / "results.json") as results:
-        results["cells"][0] |= {"gate": "deeper", "correct": 5}
+        results["cells"][0] |= {"gate": "deeper", "correct": 5, "grade": "recovered"}
     write_sums(record)
     [objection] = rerun(record, code=1)["objections"]
     assert objection.startswith('dino + glove: verdict: "recovered" in the record')
