@@ -12,8 +12,9 @@ from capsule.analyses.align import decision, estimates, fitting, probes, ranks
 from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.cell import CellRun
 from capsule.analyses.align.experiment import Experiment
+from capsule.analyses.align.grading import kin
 from capsule.analyses.align.metrics import CUTOFFS, metrics
-from capsule.analyses.align.rows import split
+from capsule.analyses.align.rows import copies, split
 from capsule.analyses.align.wasserstein import refine, runs
 from capsule.analyses.match.maths import conditions, descent, diagnostics, exhaustive, fields, gate, search
 from capsule.analyses.match.maths.enumeration import Enumeration
@@ -150,9 +151,9 @@ MAP = {
     "held-out pairs that are fitted too": returning(split.paired, a_scored_pair_fitted),
     "a solver that sees stored order": wrapped(fitting.blind_order, lambda _, side, rows, seed: rows),
     "a midrank that is off by one": miscounted(["foscttm"], lambda r: r._replace(level=r.level + 1)),
-    "ties that go to the partner": miscounted(
-        [f"recall@{k}" for k in CUTOFFS], lambda r: r._replace(level=r.ahead + 1)
-    ),
+    "near-copies that are not seen": returning(copies.PairCopies.counts, np.zeros_like),
+    "kin that are swapped too seldom": returning(kin.swapped, lambda share: share / 2),
+    "a grade that is too sure": returning(kin.standard_error, lambda error: error / 2),
     "k-means that stops at once": constant(kmeans, "SETTLED", np.inf),
     "clusters that are never matched": returning(tabu.search, np.sort),
     "an assignment of the wrong sign": wrapped(
@@ -201,6 +202,9 @@ MAP_WITH_A_BASELINE = {
     ),
     "a within-class metric over the whole gallery": registered(
         metrics, ["foscttm_in_class"], lambda _: {"target": "partner"}
+    ),
+    "ties that go to the partner": miscounted(
+        [f"recall@{k}" for k in CUTOFFS], lambda r: r._replace(level=r.ahead + 1)
     ),
     "class ties that all count as hits": miscounted(
         [f"class_hit@{k}" for k in CUTOFFS], lambda r: r._replace(hits=r.level - r.ahead)

@@ -32,7 +32,7 @@ def searched(folder):
 
 
 def plain_map(folder, holdout=20):
-    """Rows of y repeat, so similarities tie."""
+    """Rows of y repeat."""
     x, y = related(120, 6, 0.3)
     trials = {"trials": 3, "clusters": [3, 5], "rounds": [{"batch": 30, "steps": 1, "keep": 1}]}
     settings = {"clusters": 5, "restarts": 2, "steps": 2, "effort": 50, "nulls": 4, "search": trials}
@@ -41,9 +41,11 @@ def plain_map(folder, holdout=20):
 
 
 def map_with_a_baseline(folder):
+    """The repeated rows are scored, so similarities tie."""
     manifest = plain_map(folder)
     classes = studies.lines(folder / "classes.txt", (f"kind {row % 3}" for row in range(120)))
     manifest["map"] |= {"method": "paper", "baselines": ["identity"], "labels": [classes]}
+    manifest["map"]["near_copies"] = "ignore"
     return manifest
 
 
