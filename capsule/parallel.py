@@ -40,17 +40,22 @@ def allowed_threads() -> int:
 
 
 @contextmanager
-def fixed_threads(count: int) -> Iterator[None]:
-    """For the libraries that are loaded, those that load later, and the processes that start meanwhile."""
-    before = {name: os.environ[name] for name in THREAD_SETTINGS if name in os.environ}
-    os.environ.update(dict.fromkeys(THREAD_SETTINGS, str(count)))
+def environment_variables(settings: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
     try:
-        with threadpool_limits(count):
-            yield
+        yield
     finally:
-        for name in THREAD_SETTINGS:
+        for name in settings:
             del os.environ[name]
         os.environ.update(before)
+
+
+@contextmanager
+def fixed_threads(count: int) -> Iterator[None]:
+    """For the libraries that are loaded, those that load later, and the processes that start meanwhile."""
+    with environment_variables(dict.fromkeys(THREAD_SETTINGS, str(count))), threadpool_limits(count):
+        yield
 
 
 class _OneBlasThread:

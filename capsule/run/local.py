@@ -11,9 +11,8 @@ from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from typing import Any
 
-from submitit.core.utils import environment_variables
-
 from capsule.errors import CapsuleError, SetupError
+from capsule.parallel import environment_variables
 
 WORKER_SETTINGS = {
     "OPENBLAS_THREAD_TIMEOUT": "4",  # Idle threads sleep rather than spin, since workers may share cores.
@@ -39,7 +38,7 @@ def results(call: Callable[[int], Any], tasks: int, workers: int) -> Iterator[An
     with ExitStack() as pools, watched, held:  # The pipe closes first, so no pool waits for its task.
         running = {}
         # The tracker frees the semaphores of a killed run, and need not warn of that.
-        with environment_variables(**WORKER_SETTINGS, PYTHONWARNINGS="ignore:resource_tracker"):
+        with environment_variables(WORKER_SETTINGS | {"PYTHONWARNINGS": "ignore:resource_tracker"}):
             for _ in range(workers):
                 try:
                     pool = pools.enter_context(ProcessPoolExecutor(1, spawn, _die_with, (watched,)))

@@ -101,11 +101,13 @@ class Workers:
         return results
 
     def _attempt(self, folder: Path, tasks: int, workers: int) -> Iterator[tuple[int, Any, str]]:
-        from capsule.run import local, slurm
-
         call = partial(_run_task, folder, _installation(), self.threads, self.device)
         if self.placement.on == "local":
+            from capsule.run import local
+
             return local.results(call, tasks, workers)
+        from capsule.run import slurm
+
         return slurm.results(call, tasks, workers, folder, self.threads, self.placement.slurm)
 
     def _advice(self, *, begun: bool) -> str:
