@@ -5,6 +5,10 @@ A row bids for the column with the highest score less price. It keeps a short li
 row's dense scores are read again only when its list sinks below it. The result is that of a dense
 auction: every row ends within `2 * EPSILON` of its best value, so the total is within that a row of optimal.
 
+With more columns than rows, the certificate also needs the columns left over to be the cheapest. An imagined
+bidder, to whom all columns are worth the same, buys as many of the cheapest as must be left over. When nobody
+outbids it any more, its price is taken as zero, which costs a row one more epsilon at most.
+
 Dense scores are cached up to a fixed budget and recomputed beyond it, so memory is linear in the rows.
 """
 
@@ -22,6 +26,7 @@ Scores = NDArray[np.float32]
 
 # These suit scores between -1 and 1.
 EPSILON = 2e-4
+RECTANGULAR_EPSILON = 1.5e-4  # Three of these stay under the format's 5e-4, as two of the other do.
 FIRST_EPSILON = 0.04
 SCALING = 6.0
 CANDIDATES = 32
@@ -31,7 +36,7 @@ OPENED_AT_ONCE = 2**21  # scores
 
 
 class PricedAssignment(NamedTuple):
-    """Each row's column and each column's price, both of shape (n,)."""
+    """Each row's column, and the taken columns' prices from left to right: both (n,). Others cost nothing."""
 
     columns: Indices32
     prices: Scores
@@ -49,23 +54,31 @@ class _Market(NamedTuple):
 
 
 def assign(
-    scores_of: Callable[[Indices32], Scores], size: int, warm: PricedAssignment | None = None
+    scores_of: Callable[[Indices32], Scores],
+    size: int,
+    warm: PricedAssignment | None = None,
+    *,
+    spare: int = 0,
 ) -> PricedAssignment:
-    """The p that maximises sum_i S[i, p(i)]. `scores_of(rows)` gives those rows of S, of shape (size, size).
+    """The one-to-one p that maximises sum_i S[i, p(i)], for S of shape (size, size + spare).
 
+    `scores_of(rows)` gives those rows of S.
     `warm` is the answer for the same rows and columns under similar scores. It only saves time.
     """
+    width, last_epsilon = size + spare, RECTANGULAR_EPSILON if spare else EPSILON
     market = _Market(
-        prices=np.zeros(size, np.float32) if warm is None else warm.prices.copy(),
+        prices=np.zeros(width, np.float32),
         column_of=np.full(size, -1, np.int32) if warm is None else warm.columns.copy(),
-        row_of=np.full(size, -1, np.int32),
+        row_of=np.full(width, -1, np.int32),
         candidates=np.empty((size, CANDIDATES), np.int32),
         counts=np.empty(size, np.int32),
         scores=np.empty((size, CANDIDATES), np.float32),
         floor=np.empty(size, np.float32),
         held=np.zeros(size, np.float32),
     )
-    capacity = max(1, CACHED_SCORES // size)
+    if warm is not None:
+        market.prices[np.sort(warm.columns)] = warm.prices
+    capacity = max(1, CACHED_SCORES // width)
     slot_of = np.empty(size, np.int32)
 
     def load(rows: Indices32) -> Scores:
@@ -81,17 +94,38 @@ def assign(
 
     epsilon = FIRST_EPSILON if warm is None else float(_regrets(market).mean())
     while True:
-        epsilon = max(epsilon, EPSILON)
+        epsilon = max(epsilon, last_epsilon)
         market.column_of[_regrets(market) > 2 * epsilon] = -1
         market.row_of[:] = -1
         placed = np.flatnonzero(market.column_of >= 0)
         market.row_of[market.column_of[placed]] = placed
-        while len(waiting := _bid(market, dense, slot_of, np.float32(epsilon))):
-            dense = None
-            dense = load(waiting[:capacity])
-        if epsilon == EPSILON:
-            return PricedAssignment(market.column_of, market.prices - market.prices.min())
+        while True:
+            while len(waiting := _bid(market, dense, slot_of, np.float32(epsilon))):
+                dense = None
+                dense = load(waiting[:capacity])
+            if not (spare and _buy_cheapest(market, spare, np.float32(epsilon))):
+                break
+        if epsilon == last_epsilon:
+            taken = market.row_of >= 0
+            zero = market.prices[~taken].max() if spare else market.prices.min()
+            return PricedAssignment(market.column_of, (market.prices[taken] - zero).clip(0))
         epsilon /= SCALING
+
+
+def _buy_cheapest(market: _Market, spare: int, epsilon: np.float32) -> bool:
+    """The imagined bidder's turn. It passes if no column left over costs epsilon more than a taken one."""
+    prices, taken = market.prices, market.row_of >= 0
+    if prices[~taken].max() <= prices[taken].min() + epsilon:
+        return False
+    level = np.partition(prices, spare)[spare]
+    # Among equal prices it takes those that no row holds, and then the first, whatever the partition did.
+    tied = np.flatnonzero(prices == level)
+    tied = tied[np.argsort(taken[tied], kind="stable")]
+    bought = np.concatenate([np.flatnonzero(prices < level), tied])[:spare]
+    outbid = market.row_of[bought]
+    market.column_of[outbid[outbid >= 0]] = -1
+    market.row_of[bought], prices[bought] = -1, level + epsilon
+    return True
 
 
 def _open_all(market: _Market, dense: Scores, rows: Indices32) -> None:
@@ -153,7 +187,7 @@ def _top_two(market: _Market, row: int) -> tuple[int, np.float32, np.float32]:
 @numba.njit(cache=True, nogil=True)
 def _regrets(market: _Market) -> Scores:
     """A bound on how far each row's column is from its best."""
-    regrets = np.zeros(len(market.prices), np.float32)
+    regrets = np.zeros(len(market.column_of), np.float32)
     for row, column in enumerate(market.column_of):
         if column >= 0:
             _, best, second = _top_two(market, row)
