@@ -23,14 +23,13 @@ def pinned_settings(study: MapManifest) -> Json:
         pinned["design"] = {key: design[key] for key in DESIGN_KEYS if key in design}
     # Format 1 had none of these, so a study that now sets one is not the one that was locked.
     return pinned | study.map.model_dump(
-        include={"baselines", "metrics", "near_copies"}, exclude_defaults=True
+        include={"baselines", "metrics", "near_copies", "unequal_sides"}, exclude_defaults=True
     )
 
 
 def manifest(stored: Json) -> Json:
-    experiment = MapSettings.model_validate(stored["map"] | {"near_copies": "ignore"}).expanded(
-        paired=stored["paired"]
-    )
+    rules = {"near_copies": "ignore", "unequal_sides": "cut" if stored["map"]["method"] == "paper" else None}
+    experiment = MapSettings.model_validate(stored["map"] | rules).expanded(paired=stored["paired"])
     return stored | {"map": experiment.model_dump(mode="json", exclude_none=True)}
 
 

@@ -1,6 +1,6 @@
 """What the blind aligners are asked to do. `docs/aligner-format.md` gives each key's range."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictInt, model_validator
 
@@ -49,4 +49,5 @@ class SolverSettings(Strict):
     batch: Batch = 10_000
     steps: Steps = 100
     effort: Annotated[StrictInt, Field(ge=1, le=10**9)] = 80_000
+    unequal_sides: Literal["cut"] | None = None  # What `paper` did in format 1.
     search: Search = Search()

@@ -6,5 +6,5 @@ Over semi-orthogonal maps W of shape (a, d), and permutations p of a batch of k 
 
 where P is the cross-covariance of any known pairs. For a fixed W the best p is a linear assignment, and for a
 fixed p the best W is a polar factor. `refine` alternates the two, and so reaches only a local optimum:
-`starts` and `runs` are about where to begin.
+`starts` and `runs` are about where to begin. If one side's batch is longer, p also chooses k of its rows.
 """

@@ -14,7 +14,7 @@ from capsule.solvers.linear import SHORTEST_ROW, cross, factors, polar
 
 
 def batches(problem: Problem, stage: str, index: int, size: int) -> tuple[Indices, Indices]:
-    """`size` rows of each side, drawn without replacement, in order."""
+    """`size` rows of each side, or all of a side that has fewer: drawn without replacement, in order."""
     return (
         _batch(problem.seed, f"map/{stage}/x", index, len(problem.x), size),
         _batch(problem.seed, f"map/{stage}/y", index, len(problem.y), size),
@@ -38,17 +38,23 @@ class Chain(NamedTuple):
 def assign(
     x: Array, y: Array, matrix: Matrix, warm: auction.PricedAssignment | None = None
 ) -> auction.PricedAssignment:
-    """The permutation p that maximises sum_i x_i W . y_p(i), for k rows a side, with its certificate."""
-    left, right = factors(single(x), single(y), matrix)
-    return auction.assign(lambda rows: on_host(product(left[rows], right.T)), len(x), warm)
+    """A partner for each row of the shorter side, or else of x, so that the sum of x W . y is greatest."""
+    short, long = sorted(factors(single(x), single(y), matrix), key=len)
+    spare = len(long) - len(short)
+    return auction.assign(lambda rows: on_host(product(short[rows], long.T)), len(short), warm, spare=spare)
+
+
+def matched_cross(x: Array, y: Array, columns: Indices) -> Matrix:
+    """The cross-covariance of the pairs that `assign` made."""
+    return cross(x, y[columns]) if len(x) <= len(y) else cross(x[columns], y)
 
 
 def refine(problem: Problem, matrix: Matrix, stage: str, size: int, steps: int) -> Chain:
-    """W <- polar(X'Y[p] / k + P), `steps` times on fresh batches of k = `size` rows.
+    """W <- polar(X'Y[p] / k + P), `steps` times on fresh batches of up to `size` rows, the shorter of k.
 
     One more assignment then measures the map: its objective is <W, X'Y[p] / k + P>.
     """
-    one_batch = len(problem.x) == len(problem.y) == size
+    one_batch = max(len(problem.x), len(problem.y)) <= size
     found: list[auction.PricedAssignment] = []
     for step in range(steps + 1):
         x_rows, y_rows = batches(problem, stage, step, size)
@@ -56,7 +62,7 @@ def refine(problem: Problem, matrix: Matrix, stage: str, size: int, steps: int) 
         # Prices from another batch are no help: they follow that batch's share of each cluster.
         previous = found[-1] if found and one_batch else None
         found.append(answer := assign(x, y, matrix, previous))
-        covariance = cross(x, y[answer.columns]) + problem.known
+        covariance = matched_cross(x, y, answer.columns) + problem.known
         if step == steps or (previous is not None and np.array_equal(answer.columns, previous.columns)):
             break
         matrix = polar(covariance)
@@ -64,16 +70,22 @@ def refine(problem: Problem, matrix: Matrix, stage: str, size: int, steps: int) 
     return Chain(matrix, float((covariance * matrix).sum()), compact(columns), prices)
 
 
-def opening(problem: Problem, start: Matrix, size: int) -> tuple[Matrix, auction.PricedAssignment]:
-    """W = polar(X'Y[p] / k + P) over k = min(n, m) rows, assigned block by block under `start`."""
+def opening(
+    problem: Problem, start: Matrix, size: int, *, cut: bool
+) -> tuple[Matrix, auction.PricedAssignment]:
+    """W = polar(X'Y[p] / k + P) over k = min(n, m) pairs, assigned block by block under `start`.
+
+    The shorter side's last block chooses from a whole block of the other, unless that is `cut` to k rows.
+    """
     count = problem.size()
-    x_order = shuffle(problem.seed, "map/opening/x", 0, len(problem.x))[:count]
-    y_order = shuffle(problem.seed, "map/opening/y", 0, len(problem.y))[:count]
+    most = count if cut else None
+    x_order = shuffle(problem.seed, "map/opening/x", 0, len(problem.x))[:most]
+    y_order = shuffle(problem.seed, "map/opening/y", 0, len(problem.y))[:most]
     # Scaling changes no optimum, and gives the certificate's tolerance its meaning.
     start = start / max(float(np.linalg.norm(start)), SHORTEST_ROW)
     covariance, found = problem.known, []
     for first in range(0, count, size):
         x, y = problem.x[x_order[first : first + size]], problem.y[y_order[first : first + size]]
         found.append(answer := assign(x, y, start))
-        covariance = covariance + cross(x, y[answer.columns]) * (len(x) / count)
+        covariance = covariance + matched_cross(x, y, answer.columns) * (len(answer.columns) / count)
     return polar(covariance), auction.PricedAssignment(*map(np.concatenate, zip(*found, strict=True)))

@@ -26,11 +26,11 @@ def best_run(problem: Problem, settings: SolverSettings, *, challenger: bool) ->
     """The refined map, of shape (a, d), whose objective is the higher."""
     witnesses: Witnesses = {}
     problem.begin("Matching clusters")
-    starts = {"paper": _paper_start(problem, settings, witnesses)}
+    size, cut = _batching(problem, settings, challenger=challenger)
+    starts = {"paper": _paper_start(problem, settings, witnesses, size, cut=cut)}
     if challenger:
         problem.begin("Trying other starts")
         starts["challenger"] = _challenger_start(problem, settings, witnesses)
-    size = problem.size(settings.batch)
 
     def refined(name: str) -> Chain:
         problem.begin(f"Refining the {name}'s map")
@@ -44,6 +44,15 @@ def best_run(problem: Problem, settings: SolverSettings, *, challenger: bool) ->
     chosen = best(chains, 1)[0]
     objectives = {name: chain.objective for name, chain in chains.items()}
     return Alignment(chains[chosen].map, witnesses, {"objectives": objectives, "chosen": chosen})
+
+
+def _batching(problem: Problem, settings: SolverSettings, *, challenger: bool) -> tuple[int, bool]:
+    """The most rows of a side in a batch, and whether the longer side is cut to the shorter.
+
+    The official code does not cut. Records of format 1 did, and so does every search with a challenger.
+    """
+    cut = challenger or settings.unequal_sides == "cut"
+    return problem.size(settings.batch) if cut else settings.batch, cut
 
 
 def _step_bytes(problem: Problem, size: int) -> int:
@@ -73,20 +82,22 @@ def gate(
             witnesses |= _certificates(f"gate-round{number}", chain)
             start = chain.map
         start = subspace.lift(start)
-    chain = refine(problem, start, "step", problem.size(settings.batch), settings.steps)
+    size, _ = _batching(problem, settings, challenger="challenger" in objectives)
+    chain = refine(problem, start, "step", size, settings.steps)
     lead = chain.objective - objectives[blind.details["chosen"]]
     state = "tied" if abs(lead) <= GATE_TOLERANCE else "deeper" if lead > 0 else "shallower"
     return Gate(chain.map, chain.objective, state, witnesses | _certificates("gate", chain))
 
 
-def _paper_start(problem: Problem, settings: SolverSettings, witnesses: Witnesses) -> Matrix:
+def _paper_start(
+    problem: Problem, settings: SolverSettings, witnesses: Witnesses, size: int, *, cut: bool
+) -> Matrix:
     """The opening, from the mean of the restarts' cluster starts."""
-    size = problem.size(settings.batch)
     starts = each(
         lambda index: cluster_start(problem, "restart", index, size, settings.clusters, settings.effort),
         range(settings.restarts),
     )
-    matrix, assignment = opening(problem, _mean_matrix(starts), size)
+    matrix, assignment = opening(problem, _mean_matrix(starts), size, cut=cut)
     witnesses |= {
         "restart-x-labels": np.stack([start.x_labels for start in starts]),
         "restart-y-labels": np.stack([start.y_labels for start in starts]),

@@ -39,7 +39,7 @@ def geometries(
         labels = kmeans.cluster(rows, clusters, problem.seed, f"map/{stage}/{side}/k-means", index)
         centres = on_host(kmeans.centres(rows, labels))
         if weighted:
-            centres *= np.sqrt(clusters * np.bincount(labels) / size)[:, None]
+            centres *= np.sqrt(clusters * np.bincount(labels) / len(rows))[:, None]
         points = np.vstack([centres, on_host(known)])
         if not weighted:
             points -= points.mean(axis=0)
