@@ -8,7 +8,7 @@ from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.experiment import Decision, Experiment
 from capsule.analyses.align.grading.grades import MARGIN, MOST_SWAPPED
 from capsule.analyses.align.metrics import metrics
-from capsule.analyses.align.report import photographs
+from capsule.analyses.align.report import photographs, plane
 from capsule.analyses.align.report.plots import plots_of
 from capsule.errors import listed
 from capsule.record.reading import Record
@@ -56,10 +56,11 @@ def evidence(record: Record, cells: list[Json]) -> Evidence:
     if cells[0]["oracle"]:
         terms["fit"] = "The class oracle knows each row's class, and nothing else."
     pairs, given = results["summary"]["view_pairs"], _given(experiment, cells)
+    pictures = photographs.sections(record, experiment) + plane.sections(record, experiment) if pairs else []
     if not (pairs and record.manifest["paired"]):  # A cell failed, or there is nothing to compare with.
         every = Section("Every fit and seed", [Sheet("results", *wording.table(cells), terms=terms)])
-        return Evidence([*(photographs.sections(record, experiment) if pairs else []), every], [given])
-    found = [_estimated(experiment, results, "fits"), *photographs.sections(record, experiment)]
+        return Evidence([*pictures, every], [given])
+    found = [_estimated(experiment, results, "fits"), *pictures]
     found += [_estimated(experiment, results, "effects")] if experiment.effects else []
     found += [_decision(experiment.decision, results)] if experiment.decision else []
     found += _grades(results)
