@@ -117,7 +117,7 @@ def test_retrieval_within_a_class_stands_beside_the_overall_figure(page_of, reco
 def test_a_plain_map_says_what_chance_is(page_of, record_of):
     assert "0 is perfect, and 0.5 is chance" in words(page_of("seeds").partition("</header>")[0])
     scored_pairs = record_of("seeds").results["cells"][0]["scored_pairs"]
-    foscttm, recall = (" ".join(plot.itertext()) for plot in plots(page_of("seeds")))
+    foscttm, recall = (" ".join(plot.itertext()) for plot in plots(page_of("seeds"))[:2])
     assert "chance" in foscttm and "chance" in recall and f"comes first of {scored_pairs}" in recall
 
 

@@ -206,7 +206,7 @@ def _by_partner(record: Record, samples: dict[Side, Sample], after: Plane) -> Co
 
 def _by_side(samples: dict[Side, Sample]) -> Colouring:
     colours = {side: [SIDE_COLOURS[side]] * len(samples[side].rows) for side in SIDES}
-    return Colouring(colours, [], "With no classes and no true pairs, a colour only tells the side.")
+    return Colouring(colours, [], "With no labels and no true pairs, a colour only tells the side.")
 
 
 def _name(record: Record, side: Side, view: str) -> str:
