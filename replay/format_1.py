@@ -41,6 +41,8 @@ def settings(analysis_name: str, stored: Entry, manifest: Entry) -> Entry:
     conform(stored["method"], ("paper", "search"), f"{WHERE}, method")
     experiment = _designed(stored) if "design" in stored else _plain(stored, manifest)
     solver = {key: stored[key] for key in SOLVER}
+    if stored["method"] == "paper":
+        solver["unequal_sides"] = "cut"
     return {"solver": solver, "near_copies": "ignore", "metrics": list(METRICS)} | experiment
 
 

@@ -68,22 +68,31 @@ def cross(x: Matrix, y: Matrix) -> Matrix:
 def check_assignment(
     x: Matrix, y: Matrix, mapping: Matrix, columns: Indices, prices: Matrix, where: str
 ) -> Matrix:
-    """K = cross(A, D[columns]), for A (k, a), D (k, b) and W (a, b). The matched score is sum(K * W)."""
-    distinct = int(np.count_nonzero(np.bincount(columns)))
-    require(distinct == len(x), "permutation", where, f"{len(x)} distinct columns", distinct)
+    """K = cross of the matched rows, for A (h, a), D (l, b) and W (a, b). The matched score is sum(K * W).
+
+    The shorter side chooses, so `columns` are rows of A if h > l. No price may be negative.
+    """
+    if len(x) > len(y):
+        return check_assignment(y, x, mapping.T, columns, prices, where).T
+    last = int(columns.max())  # The opening's last block may be narrower than the others in its witness.
+    require(last < len(y), "witness", where, f"columns from 0 to {len(y) - 1}", last)
+    taken = np.flatnonzero(np.bincount(columns))
+    require(len(taken) == len(x), "permutation", where, f"{len(x)} distinct columns", len(taken))
+    every_price = np.zeros(len(y), np.float32)
+    every_price[taken] = prices
     matched = cross(x, y.take(columns, axis=0))
-    gap = _price_bound(x, y, mapping, prices) - float(np.vdot(matched, mapping))
+    gap = _price_bound(x, y, mapping, every_price) - float(np.vdot(matched, mapping))
     require(gap <= ASSIGNMENT_GAP, "assignment", where, f"at most {ASSIGNMENT_GAP} from optimal", gap)
     return matched
 
 
 def _price_bound(x: Matrix, y: Matrix, mapping: Matrix, prices: Matrix) -> float:
-    """mean_i max_j (s[i, j] - prices[j]) + mean_j prices[j], in float32 and a tile at a time.
+    """(sum_i max_j (s[i, j] - p[j]) + sum_j p[j]) / h, for s (h, l), in float32 and a tile at a time.
 
     The prices are one more column of the product, so each score is visited only once.
     """
     count, width = len(x), min(mapping.shape)
-    left, right = np.empty((2, count, width + 1), np.float32)
+    left, right = (np.empty((len(side), width + 1), np.float32) for side in (x, y))
     left[:, width], right[:, width] = -1, prices
     if mapping.shape[1] == width:
         left[:, :width], right[:, :width] = x.astype(np.float32) @ mapping.astype(np.float32), y

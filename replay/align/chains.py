@@ -30,6 +30,15 @@ def batch_indices(words: Matrix, size: int) -> Indices:
     return np.flatnonzero(taken)
 
 
+@dataclass(frozen=True)
+class Starts:
+    """The witnesses of a stage's cluster starts."""
+
+    stage: str
+    size: int
+    labels: list[Matrix]  # Of x and of y. The last axis is a batch.
+
+
 @dataclass
 class Space:
     rows: list[Matrix]  # X and Y.
@@ -48,6 +57,10 @@ class Space:
         """For every matrix that these rows give."""
         return certificates.polar_within([self.rows[0], self.known[0]], self.pull.shape)
 
+    def sizes(self, size: int) -> list[int]:
+        """How many rows a batch of this size has, on each side."""
+        return [min(size, len(rows)) for rows in self.rows]
+
     def batches(self, stage: str, index: int, size: int) -> list[Matrix]:
         batches = []
         for side, rows in zip(SIDES, self.rows, strict=True):
@@ -59,19 +72,18 @@ class Space:
             batches.append(rows)
         return batches
 
-    def labels(self, stage: str, shape: tuple[int, ...]) -> list[Matrix]:
-        """Both sides' witnesses of a stage's cluster starts. The last axis is a batch."""
-        return [
-            self.witnesses.read(f"{stage}-{side}-labels", "integers", shape, shape[-1] - 1) for side in SIDES
+    def starts(self, stage: str, shape: tuple[int, ...], size: int) -> Starts:
+        labels = [
+            self.witnesses.read(f"{stage}-{side}-labels", "integers", (*shape, rows), rows - 1)
+            for side, rows in zip(SIDES, self.sizes(size), strict=True)
         ]
+        return Starts(stage, size, labels)
 
-    def cluster_start(
-        self, stage: str, labels: list[Matrix], place: tuple[int, ...], count: int, weighted: bool
-    ) -> Matrix:
-        """cross(E, F), or cross(E*, F*) if weighted, for the `count` centres at this place in `labels`."""
+    def cluster_start(self, starts: Starts, place: tuple[int, ...], count: int, weighted: bool) -> Matrix:
+        """cross(E, F), or cross(E*, F*) if weighted, for the `count` centres at this place in `starts`."""
         self.witnesses.count("starts")
-        *starts, size = labels[0].shape
-        batches = self.batches(stage, int(np.ravel_multi_index(place, starts)), size)
+        stage, labels = starts.stage, starts.labels
+        batches = self.batches(stage, int(np.ravel_multi_index(place, labels[0].shape[:-1])), starts.size)
         centres, compared, known = [], [], []
         for side, rows, own, pairs in zip(SIDES, batches, labels, self.known, strict=True):
             where = self.witnesses.where(f"{stage}-{side}-labels{list(place)}")
@@ -87,17 +99,17 @@ class Space:
         return cross(*centres)
 
     def assignment(self, witness: Assignments, batches: list[Matrix], mapping: Matrix) -> Matrix:
-        """cross(A, D[columns]), for one certified assignment between batches A and D under a map."""
+        """cross of the matched rows, for one certified assignment between batches A and D under a map."""
         self.witnesses.count("assignments")
         columns = witness.columns.astype(np.intp)
         return check_assignment(batches[0], batches[1], mapping, columns, witness.prices, witness.where)
 
-    def chain(self, witness: Assignments, stage: str, mapping: Matrix) -> Run:
+    def chain(self, witness: Assignments, stage: str, size: int, mapping: Matrix) -> Run:
         """W_(t+1) = polar(K_t + P), with K_t from assignment t. The objective is the last sum((K + P) * W).
 
         So the steps climb the mean of x W y' over the matched rows, plus that mean over the known pairs.
         """
-        length, size = witness.columns.shape
+        length = len(witness.columns)
         for step in range(length):
             target = self.assignment(witness[step], self.batches(stage, step, size), mapping) + self.pull
             if step < length - 1:

@@ -21,6 +21,7 @@ SOLVER = {
     "batch": BATCH,
     "steps": STEPS,
     "effort": range(1, 10**9 + 1),
+    "unequal_sides?": ("cut",),
     "search": {
         "components": range(1, 10_001),
         "trials": COUNT,

@@ -55,19 +55,20 @@ class Witnesses:
             require(0 <= low <= high <= highest, "witness", where, f"values from 0 to {highest}", [low, high])
         return array
 
-    def assignments(self, name: str, shape: Shape, size: int) -> Assignments:
-        columns = self.read(f"{name}-columns", "integers", shape, size - 1)
+    def assignments(self, name: str, shape: Shape, choices: int) -> Assignments:
+        """`choices` is the number of rows in the longer batch."""
+        columns = self.read(f"{name}-columns", "integers", shape, choices - 1)
         prices = self.read(f"{name}-prices", "float32", shape, HIGHEST_PRICE)
         return Assignments(self.where(name), columns, prices)
 
-    def chain(self, name: str, steps: int, size: int, may_settle: bool) -> Assignments:
+    def chain(self, name: str, steps: int, sizes: list[int], may_settle: bool) -> Assignments:
         rows, columns = steps + 1, self.record.witness(self.cell, f"{self.prefix}{name}-columns")
         if may_settle and columns.ndim == 2 and 2 <= len(columns) < rows:
             changes = int(np.count_nonzero(columns[-1] != columns[-2]))
             expected = "0 changes in the last step of a chain that stops early"
             require(changes == 0, "chain", self.where(f"{name}-columns.npy"), expected, changes)
             rows = len(columns)
-        return self.assignments(name, (rows, size), size)
+        return self.assignments(name, (rows, min(sizes)), max(sizes))
 
     def check_entries(self, name: str, expected: Matrix) -> None:
         """For the map and the means, which are there for people who apply the map."""

@@ -41,9 +41,22 @@ x.a.features = "../y.npy"
 map = {{ method = "paper", clusters = 4, restarts = 1, steps = 1, nulls = 2{} }}
 y.b.features = "../near-copy-y.npy"
 """
+UNEQUAL = """
+name = "small"
+analysis = "map"
+paired = false
+x.a.features = "../{}.npy"
+y.b.features = "../{}.npy"
+map = {{ method = "paper", clusters = 4, restarts = 1, steps = 20, effort = 100, {} }}
+"""
 STUDIES = {
     "baseline-study": BRIEF.format(', baselines = ["identity"]'),  # An aligner that replay does not know.
     "mixed-study": BRIEF.format("") + 'y.noise.features = "../noise.npy"',
+    # Sides of 100 and 70 rows. With a batch of 40, the opening's last blocks have 40 and 30.
+    "longer-x-study": UNEQUAL.format("x", "fewer", "batch = 40"),
+    "longer-y-study": UNEQUAL.format("fewer", "x", "batch = 90"),
+    "whole-sides-study": UNEQUAL.format("fewer", "x", "batch = 100"),
+    "cut-study": UNEQUAL.format("x", "fewer", 'batch = 40, unequal_sides = "cut"'),
 }
 
 
@@ -101,6 +114,7 @@ COMMANDS = {
     "near-copy": ("align", "near-copy-x.npy", "near-copy-y.npy", *COPIES),
     "rank-deficient": ("align", "flat.npy", "y.npy", "--pairs", "pairs.csv", *SMALL),
     "settled": ("align", "y.npy", "x.npy", "--seeds", "2", *PAPER[:-1], "50"),
+    "unequal-search": ("align", "fewer.npy", "x.npy", "--unpaired", *SMALL),
     "unpaired": (
         *("align", "x.npy", "fewer.npy", "--unpaired", "--pairs", "pairs.csv", *PAPER),
         *("--labels", "x.txt", "--labels", "fewer.txt"),

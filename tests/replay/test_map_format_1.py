@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from replay import format_1
 from replay.verify import verify
 from tests.replay.edits import manifest, results
 from tests.replay.forging import copy_record, places, replaced, reseal, single_changes, write_sums
@@ -53,6 +54,15 @@ def test_a_wrong_type_anywhere(file, released):
     wrong_types_disagree(released, file)
 
 
+@pytest.mark.parametrize(
+    ("name", "rule"), [("map-paper", "cut"), ("design-described", "cut"), ("map-search", None)]
+)
+def test_the_papers_run_is_cut(name, rule):
+    """Every frozen record has equal sides, so no replay of one would show it."""
+    stored = json.loads((RECORDS / name / "manifest.json").read_bytes())
+    assert format_1.settings("map", stored["map"], stored)["solver"].get("unequal_sides") == rule
+
+
 def first(change):
     """Change the first entry of an object."""
     return lambda entries: entries | {key: change(entries[key]) for key in list(entries)[:1]}
@@ -66,6 +76,7 @@ def with_keys(**keys):
     ("name", "forge", "reason"),
     [
         ("map-paper", manifest("map", "metrics", to=["foscttm"]), "extra: metrics"),
+        ("map-paper", manifest("map", "unequal_sides", to="cut"), "extra: unequal_sides"),
         ("map-paper", manifest("map", "method", to="identity"), "map, method"),
         ("map-paper", results("cells", 0, "objectives", "challenger", to=0.5), "objectives, challenger"),
         ("map-paper", results("cells", 0, "foscttm", to=lambda v: v + 1e-13), "foscttm: cell"),

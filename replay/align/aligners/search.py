@@ -8,7 +8,7 @@ from replay.align.agreement import OBJECTIVE_MARGIN
 from replay.align.aligners import Aligner, Given, Rebuilt
 from replay.align.aligners.paper import Paper
 from replay.align.certificates import check_basis, polar
-from replay.align.chains import Run
+from replay.align.chains import Run, Starts
 from replay.align.rows import MAPPED_FLOOR, Matrix, Prepared, in_blocks, unit
 from replay.align.witnesses import Assignments
 from replay.manifest import SIDES
@@ -31,13 +31,14 @@ class Challenger:
 
     def run(self) -> Run:
         settings = self.settings
-        shape = (settings["trials"], settings["restarts"], min(self.paper.size, settings["batch"]))
-        labels = self.reduced.labels("trial", shape)
-        maps = {trial: self._trial(trial, labels) for trial in range(settings["trials"])}
+        starts = self.reduced.starts(
+            "trial", (settings["trials"], settings["restarts"]), self._size(settings)
+        )
+        maps = {trial: self._trial(trial, starts) for trial in range(settings["trials"])}
         for number, entry in enumerate(settings["rounds"]):
-            name = f"round{number}"
+            name, size = f"round{number}", self._size(entry)
             witness = self._round(name, entry, len(maps))
-            runs = {t: self.reduced.chain(witness[place], name, maps[t]) for place, t in enumerate(maps)}
+            runs = {t: self.reduced.chain(witness[i], name, size, maps[t]) for i, t in enumerate(maps)}
             maps = {trial: runs[trial].mapping for trial in self._kept(f"{name}-kept", runs, entry["keep"])}
         [winner] = maps.values()
         return self.paper.refine("challenger", self._lift(winner))
@@ -47,8 +48,11 @@ class Challenger:
         mapping = polar(sum(products, np.zeros_like(self.reduced.pull)) / len(x))
         for number, entry in enumerate(self.settings["rounds"]):
             witness = self._round(f"gate-round{number}", entry)
-            mapping = self.reduced.chain(witness, f"round{number}", mapping).mapping
+            mapping = self.reduced.chain(witness, f"round{number}", self._size(entry), mapping).mapping
         return self.paper.refine("gate", self._lift(mapping))
+
+    def _size(self, entry: dict[str, int]) -> int:
+        return min(self.paper.size, entry["batch"])
 
     def _reduce(self, sides: list[Matrix]) -> list[Matrix]:
         """unit(v Q, 1e-2) for each row v of each side that has a basis Q."""
@@ -61,17 +65,15 @@ class Challenger:
         mapping = mapping if x is None else x @ mapping
         return mapping if y is None else mapping @ y.T
 
-    def _trial(self, trial: int, labels: list[Matrix]) -> Matrix:
+    def _trial(self, trial: int, starts: Starts) -> Matrix:
         """polar(the mean of the matrices of the trial's starts + P)."""
-        space, counts, (_, restarts, size) = self.reduced, self.settings["clusters"], labels[0].shape
-        count = min(size, counts[trial % len(counts)])
-        starts = (
-            space.cluster_start("trial", labels, (trial, i), count, weighted=True) for i in range(restarts)
-        )
-        return space.polar(sum(starts, np.zeros_like(space.pull)) / restarts + space.pull)
+        space, counts, restarts = self.reduced, self.settings["clusters"], self.settings["restarts"]
+        count = min(starts.size, counts[trial % len(counts)])
+        matrices = (space.cluster_start(starts, (trial, i), count, weighted=True) for i in range(restarts))
+        return space.polar(sum(matrices, np.zeros_like(space.pull)) / restarts + space.pull)
 
     def _round(self, name: str, entry: dict[str, int], *trials: int) -> Assignments:
-        size = min(self.paper.size, entry["batch"])
+        size = self._size(entry)
         return self.witnesses.assignments(name, (*trials, entry["steps"] + 1, size), size)
 
     def _kept(self, name: str, runs: dict[int, Run], keep: int) -> list[int]:
@@ -86,7 +88,7 @@ class Challenger:
 
 
 def search(given: Given) -> Rebuilt:
-    paper = Paper(given)
+    paper = Paper(given, is_cut=True)
     challenger = Challenger(paper)
     runs = {"paper": paper.run(), "challenger": challenger.run()}
     objectives = {name: run.objective for name, run in runs.items()}

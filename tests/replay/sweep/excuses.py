@@ -51,7 +51,7 @@ EXCUSES = {
         r"design, near-copies: manifest.json map/design/seed: nudged",  # It only orders the graded pairs.
         r"(match|deposit).*: manifest.json match/exhaustive_up_to: nudged",
         r"match, conditions: manifest.json match/conditions/few/omit/0: duplicated",
-        r"(map, (?!paper)|design).*: manifest.json map/(solver/)?batch: ",  # It still exceeds the rows.
+        r"(map, (?!paper|a longer)|design).*: manifest.json map/(solver/)?batch: ",  # It exceeds the rows.
         r"(map, unpaired|.*format 1).*: manifest.json map/(solver/)?steps: ",  # The chains had settled.
         r"(map|design).*: manifest.json map/metrics(/\d)?: (reversed|swapped)",
         r".*format 1, map-search: manifest.json map/search/batch: ",  # It still exceeds the rows.
@@ -70,7 +70,7 @@ EXCUSES = {
         r"map, an unknown aligner: manifest.json map/fits/identity/aligner: nudged",  # Still unknown.
     ],
     "No number depends on that entry of the items": [
-        r"(match|map), (unpaired|format 1, map-unpaired-labels): items.json ./id",
+        r"(match|map), (unpaired|a longer.*|format 1, map-unpaired-labels): items.json ./id",
         r".*format 1, map-part: items.json ./class/",  # Rows that are not scored.
         r".*format 1, design: items.json tables/population/classes: given another key",
         r".*format 1, design-described: items.json tables/population/(group|classes)",

@@ -67,6 +67,7 @@ fits.blind = { kind = "blind", x = "fit", y = "fit" }
 scores.test = { queries = "test", gallery = "test" }
 """
 FEW_NULLS = PAPER + "map.nulls = 2\n"
+UNEQUAL = PAPER + "paired = false\nmap.batch = 16\n"  # The shorter side has 26 rows.
 LABELS = 'map.labels = ["labels.txt", "labels.txt"]\n'
 # How many rows each study has, and its settings.
 STUDIES = {
@@ -85,6 +86,8 @@ STUDIES = {
     ),
     "map, an unknown aligner": (30, PAPER + 'map.nulls = 2\nmap.baselines = ["identity"]'),
     "map, unpaired": (20, PAPER + LABELS + 'paired = false\nmap.pairs = "pairs.csv"'),
+    "map, a longer x": (ROWS, UNEQUAL),
+    "map, a longer y, cut": (ROWS, UNEQUAL + 'map.unequal_sides = "cut"'),
     "map, near-copies": (ROWS, FEW_NULLS),
     "map, near-copies and a part": (ROWS, FEW_NULLS + 'items.table = "parts.csv"\nmap.holdout.part = "test"'),
     "map, near-copies and holdout 0": (ROWS, FEW_NULLS + "map.holdout = 0"),
@@ -157,6 +160,8 @@ def write_study(folder, kind):
             array[[5, 7] if side == "x" else [10, 8]] = array[[1, 2]] + 1e-5 * random.normal(size=(2, 4))
         if "groups alone" in kind:  # The sides share five centres, and nothing else.
             array = hidden[np.arange(rows) % 5] + 0.1 * random.normal(size=hidden.shape)
+        if "longer" in kind and f"longer {side}" not in kind:
+            array = array[:26]
         distances = np.linalg.norm(array[:, None] - array, axis=2)
         np.save(folder / f"{side}.npy", distances if view == "distances" else array)
 
