@@ -3,6 +3,8 @@
 scikit-learn's runs only on the CPU, draws from NumPy's generator and varies with the thread count.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from capsule import draws
@@ -18,12 +20,7 @@ def cluster(rows: Array, count: int, seed: int, purpose: str, index: int) -> Ind
     Every label is used, even where rows repeat, so `count` <= n.
     """
     rows = single(rows)
-    everyone = np.arange(len(rows))
-    lengths = on_host((rows * rows).sum(1))
-
-    def squared_distances(points: Array) -> Array:
-        return on_host((points * points).sum(1) - 2 * (rows @ points.T)) + lengths[:, None]
-
+    squared_distances = _distances_from(rows)
     tries = 2 + int(np.log(count))
     chances = draws.uniform(seed, purpose, index, count * tries).reshape(count, tries)
     seeds = [int(chances[0, 0] * len(rows))]
@@ -35,9 +32,15 @@ def cluster(rows: Array, count: int, seed: int, purpose: str, index: int) -> Ind
         best = after.sum(0).argmin()
         seeds.append(int(tried[best]))
         nearest = after[:, best]
+    return cluster_from(rows, rows[seeds])
 
-    labels = _nearest_labels(squared_distances(rows[seeds]))
-    one_hot = np.eye(count, dtype=np.float32)
+
+def cluster_from(rows: Array, start: Array) -> Indices:
+    """As `cluster`, by Lloyd's iteration from these centres, of shape (count, d)."""
+    rows, everyone = single(rows), np.arange(len(rows))
+    squared_distances = _distances_from(rows)
+    labels = _nearest_labels(squared_distances(single(start)))
+    one_hot = np.eye(len(start), dtype=np.float32)
     sums = like(one_hot[labels], rows).T @ rows
     while True:
         distances = squared_distances(sums / like(np.bincount(labels), rows)[:, None])
@@ -47,6 +50,11 @@ def cluster(rows: Array, count: int, seed: int, purpose: str, index: int) -> Ind
         changed = np.flatnonzero(moved != labels)
         sums += like(one_hot[moved[changed]] - one_hot[labels[changed]], rows).T @ rows[changed]
         labels = moved
+
+
+def _distances_from(rows: Array) -> Callable[[Array], Array]:
+    lengths = on_host((rows * rows).sum(1))
+    return lambda points: on_host((points * points).sum(1) - 2 * (rows @ points.T)) + lengths[:, None]
 
 
 def _nearest_labels(distances: Array) -> Indices:

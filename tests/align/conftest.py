@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tomli_w
 
+from capsule.analyses.align.aligners import mini_vec2vec, scot
 from capsule.encoders.cache import cache_folder
 from tests.conftest import assert_replays
 
@@ -59,6 +60,14 @@ def study(capsule):
         return results_of(folder / "record")
 
     return run
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """The peers' baselines, with fewer tries."""
+    monkeypatch.setattr(scot, "EPSILONS", scot.EPSILONS[::5])
+    monkeypatch.setattr(mini_vec2vec, "RESTARTS", 4)
+    monkeypatch.setattr(mini_vec2vec, "DESCENTS", 3)
 
 
 @pytest.fixture(autouse=True)

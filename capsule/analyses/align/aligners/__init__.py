@@ -71,6 +71,7 @@ class Aligner:
     about: str  # A sentence, for the report.
     # Whether `replay/` rebuilds the map. If not, it checks only the scores, and no decision may rest on it.
     replayed: bool = False
+    ignores_pairs: bool = False  # A blind one that has no use for known pairs. The verdict says so.
     most_witnesses: Callable[[SolverSettings], int] = lambda settings: 0
     # Refuses sides that it cannot work on. It is also asked before extraction, with no columns.
     check: Callable[[Shape, Shape, SolverSettings], None] = lambda x, y, settings: None

@@ -20,4 +20,8 @@ def check(x: Shape, y: Shape, settings: SolverSettings) -> None:
         )
 
 
-ALIGNERS = {"identity": Aligner("blind", identity, "No map: the centred rows as they are.", check=check)}
+ALIGNERS = {
+    "identity": Aligner(
+        "blind", identity, "No map: the centred rows as they are.", ignores_pairs=True, check=check
+    )
+}
