@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from benchmarks.planted import planted
-from capsule import CapsuleError, align, load, retrieval_metrics
+from capsule import CapsuleError, align, load, rerun, retrieval_metrics
 from tests.align.conftest import QUICK, scored
 from tests.conftest import assert_replays, replay
 from tests.replay.forging import edit_array, write_sums
-from tests.report.records import table, words
+from tests.report.records import made, table, words
 
 X, WIDER, CLASSES = planted(150, clusters=6, distortion=0.1)
 Y = X + np.random.default_rng(0).normal(size=X.shape)  # In x's own space.
@@ -67,3 +67,53 @@ def test_a_baseline_that_cannot_run_is_refused_and_leaves_nothing(y, baseline, m
     with pytest.raises(CapsuleError, match=message):
         align(X, y, paired=paired, baselines=[baseline], out=tmp_path / "out/record", **SMALL)
     assert not list(tmp_path.glob("out/*"))
+
+
+PEERS = ["gromov-wasserstein", "scot", "mini-vec2vec"]
+
+
+def blind_fits(cell):
+    return [name for name, fit in cell["fits"].items() if fit["rows"]]
+
+
+def test_the_flag_adds_the_usual_ones_and_says_which_ignore_pairs(capsule, hurried):
+    np.save("x", X)
+    np.save("y", Y)
+    options = ["--pairs", 4, "--clusters", 4, "--restarts", 1, "--steps", 2, "--out", "record"]
+    printed = " ".join(capsule("align", "x.npy", "y.npy", "--baselines", *options).stdout.split())
+    result, names = load("record"), ["blind", "pairs-only", "identity", *PEERS, "paper"]
+    page = result.report("page.html").read_text()
+    assert blind_fits(result.results["cells"][0]) == names == [row[0] for row in table(page, "fits")[1:8]]
+    assert all(f"{name} x>y" in printed for name in names)
+    unaided = "identity, gromov-wasserstein, scot, mini-vec2vec."
+    assert all(f"ignore the known pairs: {unaided}" in text for text in (printed, words(page)))
+    assert f"How these were fitted: {unaided}" in words(page)
+
+
+def test_the_identity_joins_only_views_of_one_width(tmp_path, hurried):
+    np.save(tmp_path / "wider", WIDER[:60])
+    views = {name: {"features": f"{name}.npy"} for name in ("wider", "y")}
+    result = load(made(tmp_path, "map", 60, y=views, map=SMALL | {"baselines": True}))
+    assert [*map(blind_fits, result.results["cells"])] == [["blind", *PEERS], ["blind", "identity", *PEERS]]
+    for pair, has_it in zip(result.results["summary"]["view_pairs"], (False, True), strict=True):
+        assert ("identity" in pair["fits"]) == ("identity" in pair["grades"]) == has_it
+    assert "identity" in str(result) and "identity" in words(
+        result.report(tmp_path / "page.html").read_text()
+    )
+    assert rerun(result).exact
+
+
+def test_replay_checks_the_peers_scores_and_says_that_it_does_not_check_their_fits(hurried):
+    result = align(X, WIDER, baselines=PEERS, **SMALL)
+    checked = replay(result.path)
+    said = "".join(checked.stdout.partition("how these maps were fitted")[2].split())
+    assert checked.returncode == 0 and all(name in said for name in PEERS)
+    with edit_array(result.path / "witnesses/x__y/scot.map.npy") as matrix:
+        matrix *= -1
+    write_sums(result.path)
+    assert replay(result.path).returncode == 1
+
+
+def test_one_name_is_not_a_list():
+    with pytest.raises(CapsuleError, match="Give true for the usual ones, or a list"):
+        align(X, Y, baselines="scot")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
@@ -84,7 +85,7 @@ class AlignResult(Result):
         ----------
         cell, fit : str, optional
             Their names, as in `scores`. By default, the first that has a map. Without a design, only the
-            blind fit and the baselines have one.
+            blind fits, the pairs-only maps and the baselines have one.
 
         Returns
         -------
@@ -179,6 +180,7 @@ def align(
     holdout: int | None = None,
     method: Literal["search", "paper"] = "search",
     pairs: int | ArrayLike | Location | None = None,
+    baselines: bool | Sequence[str] = False,
     labels: Labels | None = None,
     y_labels: Labels | None = None,
     paired: bool = True,
@@ -202,8 +204,12 @@ def align(
         Pairs held out for scoring; 0 scores on all. By default, a fifth.
     method : {"search", "paper"}, default="search"
         The Rosetta paper's method, beside a challenger or alone.
-    pairs : int, array-like of shape (pairs, 2), or path, optional
-        Known pairs, which the fit does see: how many to reveal, or which, as (row of X, row of Y).
+    pairs : int, list of int, array-like of shape (pairs, 2), or path, optional
+        Known pairs, which the fit does see: how many to reveal, or which, as (row of X, row of Y). A flat
+        list of counts gives a curve, and the verdict is then about the largest.
+    baselines : bool or list of str, default=False
+        Further blind aligners, on the same split. True is the identity where the widths agree,
+        Gromov-Wasserstein, SCOT, mini-vec2vec and the paper's method.
     labels, y_labels : array-like of shape (rows,), or path, optional
         The classes of the rows of X, and of Y where no pairing carries them over. Only scoring sees them.
     paired : bool, default=True
@@ -216,7 +222,7 @@ def align(
     out : path, optional
         The record's folder. Without it, the record is removed along with the result, unless you `save` it.
     **settings
-        Any other key of a manifest's `[map]`, such as `clusters`, `near_copies` or `baselines`.
+        Any other key of a manifest's `[map]`, such as `clusters` or `near_copies`.
 
     Returns
     -------
@@ -240,7 +246,7 @@ def align(
         elif np.isscalar(pairs):
             pairs = integer(pairs, "pairs")
         elif pairs is not None:
-            pairs = given.saved(known, "pairs") if (known := _pairs(pairs)).size else None
+            pairs = _pairs(pairs, given)
         files = [
             given.path(own)
             if isinstance(own, str | PathLike)
@@ -249,6 +255,7 @@ def align(
             if own is not None
         ]
         settings |= {"holdout": holdout, "method": method, "pairs": pairs, "labels": files}
+        settings["baselines"] = None if baselines is False else baselines
         manifest = {
             "analysis": "map",
             "seeds": [*range(seed, seed + seeds)],
@@ -258,11 +265,17 @@ def align(
         return given.run(manifest | sides, out, device)
 
 
-def _pairs(pairs: ArrayLike) -> NDArray[np.str_]:
+def _pairs(pairs: ArrayLike, given: Given) -> list[int] | str | None:
+    """As a manifest has them: counts, or the name of a file."""
     entries = np.asarray(detached(pairs), dtype=object)
-    if entries.size and entries.shape[1:] != (2,):
-        raise InputError("pairs must be a count, or a list of (row of X, row of Y).")
-    return _spelt(entries)
+    if not entries.size:
+        return None
+    counts = entries.ndim == 1 and all(isinstance(entry, int | np.integer) for entry in entries)
+    if counts and len(set(entries)) == len(entries):  # (3, 3) is more likely meant as one pair.
+        return [integer(count, "Each count in pairs") for count in entries]
+    if entries.shape[1:] != (2,):
+        raise InputError("pairs must be a count, distinct counts, or a list of (row of X, row of Y).")
+    return given.saved(_spelt(entries), "pairs")
 
 
 def _classes(labels: ArrayLike, name: str, rows: int | None) -> NDArray[np.str_]:

@@ -48,7 +48,8 @@ class CellRun:
     def __init__(self, manifest: MapManifest, items: Items, cell: Cell, x: Array, y: Array, device: Device):
         self.items, self.seed, self.begin = items, cell.seed, stages(cell.name)
         self.experiment = experiment = manifest.experiment
-        self.fits = {name: fit for name, fit in experiment.fits.items() if cell.variant in (None, name)}
+        fits = experiment.fits_for((x.shape[1], y.shape[1]))
+        self.fits = {name: fit for name, fit in fits.items() if cell.variant in (None, name)}
         self.copies: PairCopies = items.derived.setdefault(("copies", cell.x, cell.y), PairCopies(x, y))
         self.sets = row_sets(experiment, items, manifest.paired, cell.seed, self.copies)
         self.scores = {name: self.sets.asked(score) for name, score in experiment.scores.items()}
@@ -99,7 +100,7 @@ class CellRun:
 
     def _given(self, fit: Fit) -> Json:
         rows = {side: len(self.sets.rows(side, fit.sets[side])) if side in fit.sets else 0 for side in SIDES}
-        given: Json = {"rows": rows | {"known": len(self.sets.known)}}
+        given: Json = {"rows": rows | {"known": len(self.sets.known[: fit.known])}}
         if self.experiment.design:
             x, y = ({*self._sources(fit.sets[side])} if side in fit.sets else set() for side in SIDES)
             given["sources"] = {"x": len(x), "y": len(y), "shared": len(x & y)}

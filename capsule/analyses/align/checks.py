@@ -22,7 +22,7 @@ def check_items(manifest: MapManifest, items: Items) -> None:
 
 
 def check_fits(experiment: Experiment, sets: RowSets, widths: tuple[int, int]) -> None:
-    for fit in experiment.fits.values():
+    for fit in experiment.fits_for(widths).values():
         if fit.aligner != PROBE:
             x, y = (len(sets.rows(side, name)) for side, name in fit.sets.items())
             aligners()[fit.aligner].check((x, widths[0]), (y, widths[1]), experiment.solver)

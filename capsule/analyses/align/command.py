@@ -2,6 +2,8 @@
 
 import csv
 import io
+import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,6 +20,22 @@ def _number(text: str) -> typer.models.OptionInfo:
     return typer.Option(metavar="N", min=0, help=text)
 
 
+def _pairs(text: str | None) -> int | list[int] | str | None:
+    """A count, several, or a file. One that is named like a list of counts is still a file."""
+    if text is None or text.isdecimal():
+        return int(text) if text else None
+    if not re.fullmatch(r"[-\d, ]*\d[-\d, ]*", text) or os.path.lexists(text):
+        return text
+    if not all(count.strip().isdecimal() for count in text.split(",")):
+        raise InputError(
+            f"--pairs is a count or a file, and {text} is neither. Give 0 or more, several counts such as "
+            "0,10,100, or a file's path."
+        )
+    if len(set(counts := [int(count) for count in text.split(",")])) < len(counts):
+        raise InputError(f"--pairs {text} has a count twice. Give distinct counts.")
+    return counts
+
+
 def align(
     x: XFile,
     y: YFile,
@@ -30,8 +48,18 @@ def align(
     ] = "search",
     pairs: Annotated[
         str | None,
-        typer.Option(metavar="N|FILE", help="Known pairs: how many to reveal, or a table of x id and y id."),
+        typer.Option(
+            metavar="N|N,N,...|FILE",
+            help="Known pairs: how many to reveal, several counts for a curve, or a table of x id and y id.",
+        ),
     ] = None,
+    baselines: Annotated[
+        bool,
+        typer.Option(
+            "--baselines",
+            help="Also fit the identity, Gromov-Wasserstein, SCOT, mini-vec2vec and the paper's method.",
+        ),
+    ] = False,
     labels: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="The rows' classes, for scoring only. Give it twice for x and y."),
@@ -55,10 +83,6 @@ def align(
     as_json: AsJson = False,
 ) -> None:
     """Map one file's space onto the other's, without pairs. Then score the map beside its controls."""
-    if pairs and pairs.startswith("-") and pairs[1:].isdecimal():
-        raise InputError(
-            f"--pairs is a count or a file, and {pairs} is neither. Give 0 or more, or a file's path."
-        )
     if len(labels := labels or []) > 2:
         raise InputError("--labels is given more than twice. Give one file, or one for each side.")
     result = capsule.align(
@@ -66,7 +90,8 @@ def align(
         y,
         holdout=holdout,
         method=method,
-        pairs=int(pairs) if pairs and pairs.isdecimal() else pairs,
+        pairs=_pairs(pairs),
+        baselines=baselines,
         labels=labels[0] if labels else None,
         y_labels=labels[1] if labels[1:] else None,
         paired=not unpaired,
@@ -98,6 +123,9 @@ def apply(
     cell: Annotated[
         str | None, typer.Option(metavar="NAME", help="The cell whose map to use.  [default: the first]")
     ] = None,
+    fit: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The fit whose map to use.  [default: the first]")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="The partners.  [default: standard output]")
     ] = None,
@@ -120,7 +148,7 @@ def apply(
             f"{record} is a `{result.manifest['analysis']}` record. `capsule align` makes a map."
         )
     with result.record.expecting_form():
-        found = result.apply(rows, side=side, gallery=gallery, top=top, cell=cell)
+        found = result.apply(rows, side=side, gallery=gallery, top=top, cell=cell, fit=fit)
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, StrictBool, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StrictInt, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.metrics import metrics
@@ -13,6 +14,7 @@ from capsule.study.manifest import Side
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 PROBE, BLIND = "probe", "blind"  # In a design, `blind` stands for the aligner that `method` names.
+PAIRS_ONLY = "pairs-only"
 AlignerName = Annotated[str, AfterValidator(lambda name: one_of(name, list(aligners())))]
 MetricName = Annotated[str, AfterValidator(lambda name: one_of(name, list(metrics())))]
 
@@ -29,6 +31,10 @@ class Fit(Strict):
     apart: StrictBool = False
     classes: str | None = None
     priors: StrictBool = False
+    # No manifest spells these. A split's fit may get only the first so many known pairs, or be left out for
+    # views that differ in width.
+    known: SkipJsonSchema[Annotated[StrictInt, Field(ge=0)] | None] = None
+    if_same_width: SkipJsonSchema[Literal[True] | None] = None
 
     @model_validator(mode="after")
     def _suits_its_aligner(self) -> Self:
@@ -130,6 +136,12 @@ class Experiment(Strict):
     def stores(self, fit: Fit) -> bool:
         """Whether the record keeps a fit's map. A split's paired fits are only there to be compared with."""
         return not (self.split and fit.x == TRAINING)
+
+    def fits_for(self, widths: tuple[int, int]) -> dict[str, Fit]:
+        """Those that are made for two views of these widths."""
+        return {
+            name: fit for name, fit in self.fits.items() if len(set(widths)) == 1 or not fit.if_same_width
+        }
 
     def draw_of(self, name: str) -> int:
         """Under the rule `nulls`, the controls that are scored in full are the first nulls."""

@@ -108,6 +108,8 @@ class Fitter:
             groups, _ = numbered(self.sets.column("group", "x", fit.sets["x"]) or [""] * len(x))
             order = shuffle(self.seed, f"{self.sets.STREAM}/shuffled", draw, len(x))
             problem = replace(problem, known_x=x, known_y=problem.known_y[wrong_partners(groups, order)])
+        if (count := fit.known) is not None:
+            problem = replace(problem, known_x=problem.known_x[:count], known_y=problem.known_y[:count])
         problem = replace(problem, stream=self.sets.STREAM, draw=draw, begin=self.begin)
         return aligners()[fit.aligner].align(problem, self.settings)
 

@@ -22,15 +22,15 @@ def pinned_settings(study: MapManifest) -> Json:
     if design := given.get("design"):
         pinned["design"] = {key: design[key] for key in DESIGN_KEYS if key in design}
     # Format 1 had none of these, so a study that now sets one is not the one that was locked.
+    pinned |= {"pairs": study.map.pairs} if study.map.fewer_pairs else {}
     return pinned | study.map.model_dump(
         include={"baselines", "metrics", "near_copies"}, exclude_defaults=True
     )
 
 
 def manifest(stored: Json) -> Json:
-    experiment = MapSettings.model_validate(stored["map"] | {"near_copies": "ignore"}).expanded(
-        paired=stored["paired"]
-    )
+    settings = MapSettings.model_validate(stored["map"] | {"near_copies": "ignore", "pairs_only": None})
+    experiment = settings.expanded(paired=stored["paired"])
     return stored | {"map": experiment.model_dump(mode="json", exclude_none=True)}
 
 

@@ -1,15 +1,16 @@
 """`[map]`, as `docs/manifest.md` describes it, and the experiment that it expands to."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import Annotated, Literal, Self
+from functools import cached_property, partial
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, StrictInt, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.experiment import (
     BLIND,
-    AlignerName,
+    PAIRS_ONLY,
     Comparison,
     Decision,
     Effect,
@@ -22,7 +23,7 @@ from capsule.analyses.align.metrics import CUTOFFS, metrics
 from capsule.analyses.align.rows.settings import SCORED, TRAINING, UNPAIRED, Design, HeldPart, SplitSettings
 from capsule.analyses.align.solver_settings import SolverSettings
 from capsule.names import ViewName
-from capsule.strict import Model, Strict
+from capsule.strict import Model, Strict, one_of
 from capsule.study.manifest import SIDES, Json, Manifest, recorded_name
 
 # A lock pins this list, so a new metric does not join it: a study asks for it with `metrics`.
@@ -33,6 +34,8 @@ USUAL_METRICS = [
     *(f"recall_in_class@{k}" for k in CUTOFFS),
 ]
 WITHOUT_A_DESIGN = {"holdout", "pairs", "labels", "nulls", "margin", "baselines"}
+USUAL_BASELINES = ["identity", "gromov-wasserstein", "scot", "mini-vec2vec", "paper"]
+MOST_COUNTS = 20
 
 
 class DesignSettings(Design):
@@ -50,6 +53,13 @@ class DesignSettings(Design):
                 if name is not None and name not in allowed:
                     choices = f"one of {', '.join(allowed)}" if allowed else "one, once it is defined"
                     raise ValueError(f"{where}: {name!r} is not {kind}. Name {choices}")
+        for name, fit in self.fits.items():
+            if fit.aligner == PAIRS_ONLY or fit.known is not None:
+                raise ValueError(
+                    f"fits.{name}: A design has no known pairs. Use procrustes on a set of pairs"
+                )
+            if fit.if_same_width:
+                raise ValueError(f"fits.{name}: A design makes every fit, so it has no if_same_width")
         if not self.selection and any(rows.share for rows in self.sets.values()):
             raise ValueError("sets: share needs a selection, for its salt")
         return self
@@ -88,22 +98,54 @@ def _is_replayed(fit: Fit) -> bool:
 
 
 class MapSettings(SplitSettings, SolverSettings):
+    pairs: Annotated[StrictInt, Field(ge=0)] | str | list[int] = 0  # type: ignore[assignment]
+    # A record that lacks the pairs-only map is read and rerun with None, which no manifest can spell.
+    pairs_only: SkipJsonSchema[Literal[True] | None] = True
     method: Literal["search", "paper"] = "search"
     design: DesignSettings | None = None
     nulls: Annotated[StrictInt, Field(ge=2, le=999)] = 99
     margin: float = Field(default=3.5, ge=0, le=100)
     near_copies: Literal["apart", "ignore"] = "apart"
-    baselines: list[AlignerName] = Field(default=[])
+    baselines: list[str] | Literal[True] = Field(default=[])
     metrics: list[MetricName] = Field(default=[])
+
+    @field_validator("pairs", mode="before")
+    @classmethod
+    def _counts_in_order(cls, given: Any) -> Any:
+        if not isinstance(given, list):
+            return given
+        if not (0 < len(given) <= MOST_COUNTS and all(type(count) is int and count >= 0 for count in given)):
+            raise ValueError(
+                f"A list has 1 to {MOST_COUNTS} counts of known pairs, each a whole number from 0"
+            )
+        if len(set(given)) < len(given):
+            raise ValueError("A count is given twice. Give distinct counts")
+        return sorted(given)
+
+    @field_validator("baselines", mode="before")
+    @classmethod
+    def _are_baselines(cls, given: Any) -> Any:
+        if isinstance(given, bool):
+            return given or []
+        if not isinstance(given, list):
+            raise ValueError("Give true for the usual ones, or a list of aligners' names")
+        for name in given:
+            if aligners()[one_of(str(name), list(aligners()))].role != "blind":
+                raise ValueError(f"{name} is not a blind aligner. Name only those")
+            if name == PAIRS_ONLY:
+                raise ValueError(f"{name} is fitted whenever there are known pairs. Leave it out")
+        return given
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if self.design and (idle := self.model_fields_set & WITHOUT_A_DESIGN):
             raise ValueError(f"{', '.join(sorted(idle))}: A design says this in its own way")
-        for name in self.baselines:
-            if aligners()[name].role != "blind":
-                raise ValueError(f"baselines: {name} is not a blind aligner. Name only those")
         return self
+
+    @property
+    def fewer_pairs(self) -> list[int]:
+        """The counts of a curve, but for the largest, which is the split's."""
+        return self.pairs[:-1] if isinstance(self.pairs, list) else []
 
     def files(self) -> dict[str, str]:
         """Where each input lies, and what the record calls it."""
@@ -117,6 +159,7 @@ class MapSettings(SplitSettings, SolverSettings):
     def recorded_split(self) -> SplitSettings:
         names = self.files()
         pairs = names[self.pairs] if isinstance(self.pairs, str) else self.pairs
+        pairs = pairs[-1] if isinstance(pairs, list) else pairs
         return SplitSettings(holdout=self.holdout, pairs=pairs, labels=[names[file] for file in self.labels])
 
     def expanded(self, *, paired: bool) -> Experiment:
@@ -129,8 +172,7 @@ class MapSettings(SplitSettings, SolverSettings):
 
     def _preset(self, *, paired: bool) -> Json:
         """A split, the blind fit and any baselines. With a truth come the paired fits and the nulls."""
-        blind = {BLIND: self.method} | {name: name for name in self.baselines}
-        fits = {name: Fit(kind=aligner, x=UNPAIRED, y=UNPAIRED) for name, aligner in blind.items()}
+        fits = self._blind_fits()
         scores = {SCORED: Score(queries=SCORED, gallery=SCORED, both_ways=True)}
         if not paired:
             return {"split": self.recorded_split(), "fits": fits, "scores": scores if self.labels else {}}
@@ -151,6 +193,21 @@ class MapSettings(SplitSettings, SolverSettings):
             nulls=self.nulls,
         )
         return {"split": self.recorded_split(), "fits": fits, "scores": scores, "decision": decision}
+
+    def _blind_fits(self) -> dict[str, Fit]:
+        """The method and the pairs-only map with all known pairs, both with fewer, and the baselines."""
+        fit = partial(Fit, x=UNPAIRED, y=UNPAIRED)
+        fits = {BLIND: fit(kind=self.method)}
+        if self.recorded_split().pairs and self.pairs_only:
+            fits[PAIRS_ONLY] = fit(kind=PAIRS_ONLY)
+        for count in reversed(self.fewer_pairs):
+            fits[f"{BLIND}-{count}"] = fit(kind=self.method, known=count)
+            if count:
+                fits[f"{PAIRS_ONLY}-{count}"] = fit(kind=PAIRS_ONLY, known=count)
+        if self.baselines is not True:
+            return fits | {name: fit(kind=name) for name in self.baselines}
+        usual = {name: fit(kind=name) for name in USUAL_BASELINES if name != self.method}
+        return fits | usual | {"identity": fit(kind="identity", if_same_width=True)}
 
     def _designed(self, design: DesignSettings) -> Json:
         fits = {
@@ -179,7 +236,8 @@ class MapManifest(Manifest):
             raise ValueError("A view's sets are fitted on the scored items too, so a design has none")
         if any(view.distances for *_, view in self.views()):
             raise ValueError("A map is fitted to features, so no view can be distances")
-        if not self.paired and (self.map.holdout != "fifth" or self.map.pairs not in (0, *self.map.files())):
+        revealed = self.map.pairs not in (0, [0], *self.map.files())
+        if not self.paired and (self.map.holdout != "fifth" or revealed):
             raise ValueError(
                 "map: With no truth, no pairs can be held out or revealed. List known pairs in a file"
             )
@@ -228,9 +286,16 @@ class MapManifest(Manifest):
             design = recorded["design"] | {key: recorded[key] for key in ("fits", "scores", "effects")}
             comparison = {key: value for key, value in rule.items() if key in Comparison.model_fields}
             return settings | {"design": design | {"decision": comparison or None}}
-        baselines = [name for name, fit in fits.items() if fit["x"] == UNPAIRED and name != BLIND]
-        settings |= {"method": fits[BLIND]["aligner"], "baselines": baselines}
-        return settings | recorded["split"] | {key: rule[key] for key in ("nulls", "margin") if rule}
+        whole = [name for name, fit in fits.items() if fit["x"] == UNPAIRED and "known" not in fit]
+        usual = any("if_same_width" in fit for fit in fits.values())
+        settings |= recorded["split"] | {
+            "method": fits[BLIND]["aligner"],
+            "baselines": usual or [name for name in whole if name not in (BLIND, PAIRS_ONLY)],
+            "pairs_only": PAIRS_ONLY in fits or None,
+        }
+        if fewer := {fit["known"] for fit in fits.values() if "known" in fit}:
+            settings["pairs"] = [*fewer, settings["pairs"]]
+        return settings | {key: rule[key] for key in ("nulls", "margin") if rule}
 
 
 MANIFEST = MapManifest

@@ -14,7 +14,7 @@ def summarise(manifest: MapManifest, cells: list[Json]) -> Json:
     view_pairs = [of_view_pair(manifest.experiment, group) for group in groups]
     experiment, graded = manifest.experiment, manifest.experiment.graded_fit
     for pair, group in zip(view_pairs, groups, strict=True):
-        blind = [name for name, fit in experiment.fits.items() if fit.part == "blind" and manifest.paired]
+        blind = [name for name in pair["fits"] if experiment.fits[name].part == "blind" and manifest.paired]
         pair["grades"] = {name: grade(experiment, name, group, pair["decision"]) for name in blind}
     grades = [pair["grades"][graded]["grade"] for pair in view_pairs if pair["grades"]]
     if failed or not manifest.paired:
@@ -33,7 +33,8 @@ def summarise(manifest: MapManifest, cells: list[Json]) -> Json:
 
 
 def of_view_pair(experiment: Experiment, cells: list[Json]) -> Json:
-    grids, rule = {name: grids_of(experiment, cells, name) for name in experiment.fits}, experiment.decision
+    held = [name for name in experiment.fits if any(name in cell["fits"] for cell in cells)]
+    grids, rule = {name: grids_of(experiment, cells, name) for name in held}, experiment.decision
     return {
         "x": cells[0]["x"],
         "y": cells[0]["y"],

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from statistics import mean, stdev
 
+from capsule.analyses.align import known_pairs
 from capsule.analyses.align.experiment import Decision, Experiment
 from capsule.analyses.align.grading import wording as grades
 from capsule.analyses.align.metrics import metrics
@@ -118,7 +119,7 @@ def verdict(manifest: Json, results: Json) -> str:
     experiment, summary = Experiment.model_validate(manifest["map"]), results["summary"]
     if summary["verdict"] == "unscored":
         same = [grades.SAME_FEATURES] * any(cell["same_features"] for cell in results["cells"])
-        return "\n".join([UNSCORED, *same])
+        return "\n".join([UNSCORED, *same, *known_pairs.ignored(experiment, results["cells"])])
     groups, rule = by_view_pair(results["cells"]), experiment.decision
     lines = []
     if len(groups) > 1:
@@ -131,6 +132,7 @@ def verdict(manifest: Json, results: Json) -> str:
         own += cautions(experiment, cells)
         own += EVIDENCE[rule.rule](rule, pair["decision"], cells)[1:] if rule else []
         own += _estimates(experiment, pair) if experiment.design else []
+        own += known_pairs.curve_lines(experiment, cells)
         lines += [f"{view_pair_of(pair)}: {own[0]}", *own[1:]] if len(groups) > 1 else own
     return "\n".join(lines)
 
@@ -163,7 +165,8 @@ def decided(rule: Decision, pair: Json, cells: list[Json]) -> str:
 
 def cautions(experiment: Experiment, cells: list[Json]) -> list[str]:
     """Whatever qualifies one view pair's figures."""
-    found = grades.cautions(experiment.graded_fit or "", cells)
+    found = [*known_pairs.compared(experiment, cells), *known_pairs.ignored(experiment, cells)]
+    found += grades.cautions(experiment.graded_fit or "", cells)
     if most := max(cell["near_copies"] or 0 for cell in cells):
         up_to = "Up to " if any(cell["near_copies"] != most for cell in cells) else ""
         found.append(

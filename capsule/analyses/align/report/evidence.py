@@ -8,7 +8,7 @@ from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.experiment import Decision, Experiment
 from capsule.analyses.align.grading.grades import MARGIN, MOST_SWAPPED
 from capsule.analyses.align.metrics import metrics
-from capsule.analyses.align.report import photographs
+from capsule.analyses.align.report import curve, photographs
 from capsule.analyses.align.report.plots import plots_of
 from capsule.errors import listed
 from capsule.record.reading import Record
@@ -60,6 +60,7 @@ def evidence(record: Record, cells: list[Json]) -> Evidence:
         every = Section("Every fit and seed", [Sheet("results", *wording.table(cells), terms=terms)])
         return Evidence([*(photographs.sections(record, experiment) if pairs else []), every], [given])
     found = [_estimated(experiment, results, "fits"), *photographs.sections(record, experiment)]
+    found += curve.sections(experiment, results)
     found += [_estimated(experiment, results, "effects")] if experiment.effects else []
     found += [_decision(experiment.decision, results)] if experiment.decision else []
     found += _grades(results)
@@ -222,7 +223,7 @@ def _means(cells: list[Json], fit: str, score: str, part: str, metric: str) -> d
 
 
 def _given(experiment: Experiment, cells: list[Json]) -> Section:
-    rows, used = [], {}
+    rows, used, told = [], {}, bool(experiment.split and experiment.split.pairs)
     for name, report in {name: report for cell in cells for name, report in cell["fits"].items()}.items():
         fit = experiment.fits[name]
         if aligner := aligners().get(fit.aligner):
@@ -237,7 +238,8 @@ def _given(experiment: Experiment, cells: list[Json]) -> Section:
         rows.append(
             [name, kind, *(sets.get(side, "-") for side in SIDES), *(f"{count:,}" for count in counts)]
         )
-    header = ["fit", "aligner", "rows of x", "rows of y"]
+        rows[-1] += [f"{report['rows']['known']:,}" if report["rows"] else "-"] * told
+    header = ["fit", "aligner", "rows of x", "rows of y", *["known pairs"] * told]
     if experiment.design:
         header += ["shared sources", *(f"exposed in {score}" for score in experiment.scores)]
         note = (

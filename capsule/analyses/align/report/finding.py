@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from capsule.analyses.align import wording
+from capsule.analyses.align import known_pairs, wording
 from capsule.analyses.align.aligners import aligners
 from capsule.analyses.align.decision import common
 from capsule.analyses.align.experiment import PROBE, Decision, Experiment
@@ -70,6 +70,8 @@ def finding(record: Record) -> Finding:
         )
     if record.manifest["paired"]:
         result.paragraphs[:] = _graded(record, experiment, result.paragraphs)
+    else:
+        result.paragraphs.extend(known_pairs.ignored(experiment, record.results["cells"]))
     if experiment.split and experiment.split.holdout == 0:
         result.cannot.insert(
             0, "How the map does on new items. None was held out: it is scored on the rows that it saw."
@@ -78,7 +80,8 @@ def finding(record: Record) -> Finding:
         result.cannot.append(NOT_PROVED_BLIND)
     if experiment.effects or any(fit.apart for fit in experiment.fits.values()):
         result.cannot.append("That rows of different sources are unrelated. Only known ids were compared.")
-    maps = {name: aligners()[fit.aligner] for name, fit in experiment.fits.items() if fit.aligner != PROBE}
+    made = {name: experiment.fits[name] for cell in record.results["cells"] for name in cell["fits"]}
+    maps = {name: aligners()[fit.aligner] for name, fit in made.items() if fit.aligner != PROBE}
     if unchecked := [name for name, aligner in maps.items() if not aligner.replayed]:
         result.cannot.append(f"How these were fitted: {listed(unchecked)}. Replay checks only their scores.")
     if summary["grade"]:

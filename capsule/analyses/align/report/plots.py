@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from capsule.analyses.align import wording
-from capsule.analyses.align.experiment import Experiment
+from capsule.analyses.align.experiment import PAIRS_ONLY, Experiment
 from capsule.analyses.align.manifest import USUAL_METRICS
 from capsule.analyses.align.metrics import metrics
 from capsule.analyses.align.metrics.foscttm import CHANCE
@@ -14,7 +14,7 @@ from capsule.report.drawing import BLIND, CONTROL, HALF, INK, TRUTH, PlotRow, ca
 from capsule.study.manifest import Json, by_view_pair, view_pair_of
 
 MOST_PLOTS, MOST_ROWS, MOST_NULLS_DOTTED = 12, 30, 500
-COLOURS = {"blind": BLIND, "paired": TRUTH, "control": CONTROL, "probe": "#4d8468"}
+COLOURS = {"blind": BLIND, "paired": TRUTH, "control": CONTROL, "probe": "#4d8468", PAIRS_ONLY: "#8a6d1d"}
 
 
 class Panel(NamedTuple):
@@ -75,6 +75,7 @@ def _rows(
         if not (found := wording.estimate_of(scores, score, metric)):
             continue
         part = experiment.fits[name].part if kind == "fits" else ""
+        part = PAIRS_ONLY if part and experiment.fits[name].aligner == PAIRS_ONLY else part
         row = PlotRow(name, COLOURS.get(part, INK), found["seeds"], found["mean"], found["interval"], part)
         if rule and rule.nulls and metric == rule.metric and name in rule.controls:
             draws = slice(experiment.draw_of(name), None, len(rule.controls))
