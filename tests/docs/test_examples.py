@@ -55,8 +55,8 @@ def few_items():
         np.save(f"{name}.npy", rng.normal(size=(6, 4)))
 
 
-def cells():
-    rna, atac, types = planted(80)
+def cells(count=80):
+    rna, atac, types = planted(count)
     for name, rows in (("rna", rna), ("atac", atac), ("new-rna", rna[:3])):
         np.save(f"{name}.npy", rows)
     np.savetxt("types.txt", types, fmt="type %d")
@@ -97,6 +97,7 @@ def captured():
 GIVEN = {
     ("match.md", "capsule match"): few_items,
     ("align.md", "capsule align"): cells,
+    ("baselines.md", "capsule align"): lambda: cells(190),
     ("own-study.md", "capsule new"): garden,
     ("chronology.md", "capsule register"): outing,
     ("chronology.md", "capsule lock"): captured,
