@@ -22,13 +22,15 @@ def pinned_settings(study: MapManifest) -> Json:
     if design := given.get("design"):
         pinned["design"] = {key: design[key] for key in DESIGN_KEYS if key in design}
     # Format 1 had none of these, so a study that now sets one is not the one that was locked.
+    pinned |= {"pairs": study.map.pairs} if study.map.fewer_pairs else {}
     return pinned | study.map.model_dump(
         include={"baselines", "metrics", "near_copies", "unequal_sides"}, exclude_defaults=True
     )
 
 
 def manifest(stored: Json) -> Json:
-    rules = {"near_copies": "ignore", "unequal_sides": "cut" if stored["map"]["method"] == "paper" else None}
+    cut = "cut" if stored["map"]["method"] == "paper" else None
+    rules = {"near_copies": "ignore", "unequal_sides": cut, "pairs_only": None}
     experiment = MapSettings.model_validate(stored["map"] | rules).expanded(paired=stored["paired"])
     return stored | {"map": experiment.model_dump(mode="json", exclude_none=True)}
 
