@@ -66,7 +66,7 @@ class CellCheck:
         keys: dict[str, Any] = dict.fromkeys(("rows", "sources", "exposed"))
         if fit.is_stored:
             sizes = {side: len(sets.rows(fit.settings[side], side)) for side in SIDES if side in fit.settings}
-            keys["rows"] = {"x": 0, "y": 0} | sizes | {"known": len(sets.known["x"])}
+            keys["rows"] = {"x": 0, "y": 0} | sizes | {"known": len(fit.known["x"])}
         if isinstance(sets, Design):
             keys |= sets.count_sources(fit.settings)
         agree({key: found[key] for key in keys}, keys, label, self.where)

@@ -52,6 +52,8 @@ class Fit:
         )  # None for a probe.
         self.witnesses = Witnesses(workspace.record, workspace.cell, prefix, workspace.certified)
         self.is_stored = bool(experiment.design) or name in experiment.blind
+        told = self.settings.get("known") if name in experiment.blind else 0
+        self.known = {side: rows[:told] for side, rows in self.sets.known.items()}  # Those that it gets.
         self.is_cross_fitted = self.sets.overlapping and not experiment.seeded[name]
         has_nulls = experiment.split and name in experiment.decision.get("controls", ())
         self.draw = experiment.decision["controls"].index(name) if has_nulls else 0
@@ -86,13 +88,12 @@ class Fit:
     def _given(self, sides: Sides, draw: int) -> Given:
         seed, experiment = self.workspace.cell.seed, self.workspace.experiment
         rows: list[Prepared | Matrix] = list(sides.values())
-        is_blind = self.name in experiment.blind
-        if is_blind:
+        if self.name in experiment.blind:
             rows = [own.of(own.rows[shuffle(len(own), seed, f"map/{side}")]) for side, own in sides.items()]
         elif self.settings["shuffled"]:
             x, y = self._pairs_to_shuffle
             rows = [x, y.take(self._shuffled_partners(len(x), draw), axis=0)]
-        known = [own.of(self.sets.known[side])[: None if is_blind else 0] for side, own in sides.items()]
+        known = [own.of(self.known[side])[:] for side, own in sides.items()]
         a, b = (len(own.mean) for own in sides.values())
         stream, solver = (seed, f"{self.sets.purpose}/random", draw), experiment.solver
         return Given(rows[0], rows[1], known, (a, b), seed, stream, solver, self.witnesses, self._details)

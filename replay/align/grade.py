@@ -19,8 +19,9 @@ def check_grades(
 ) -> Entry:
     """`decision` is the view pair's."""
     shape = {"seeds": [GRADES], "grade": GRADES, "matched_by": (None, "geometry", "sizes")}
-    conform(found, dict.fromkeys(experiment.blind, shape), f"{agreement.where}, grades")
-    agree(list(found), list(experiment.blind), "grades", f"{agreement.where}, their order")
+    blind = [name for name in experiment.blind if any(name in cell.reported["fits"] for cell in cells)]
+    conform(found, dict.fromkeys(blind, shape), f"{agreement.where}, grades")
+    agree(list(found), blind, "grades", f"{agreement.where}, their order")
     for name, own in found.items():
         held, label = [cell.reported for cell in cells if name in cell.reported["fits"]], f"grades.{name}"
         count, gradings = len(own["seeds"]), [cell["fits"][name]["grading"] for cell in held]

@@ -77,11 +77,15 @@ class Experiment:
             if fit["aligner"] != "probe":
                 self.aligners[name] = known.get(fit["aligner"], UNKNOWN)
             conform(fit, self._fit_shape(name, fit), f"{WHERE}, fits, {name}")
+            if fit["aligner"] == "pairs-only":
+                pairs = fit.get("known", self.split.get("pairs", 0))  # A file lists at least one.
+                _require(pairs != 0, f"fits, {name}", "a known pair or more for pairs-only", pairs)
         self.blind = self._with_role("blind")
         self.controls = self._with_role("chance") + tuple(n for n in self.fits if self.fits[n]["shuffled"])
         self.seeded = {name: name in self.blind + self.controls for name in self.fits}
         first = next(iter(self.fits))
         _require(self.design or first in self.blind, "fits", "a blind fit first", first)
+        self._check_leading(first, "the first fit")
         for name, effect in self.effects.items():
             conform(effect, dict.fromkeys(("of", "less"), tuple(self.aligners)), f"{WHERE}, effects, {name}")
             alike = self.seeded[effect["of"]] == self.seeded[effect["less"]]
@@ -121,8 +125,11 @@ class Experiment:
         """The fits that each cell holds, by its name."""
         seeds = len(record.manifest["seeds"])
         apart = [[name] for name, seeded in self.seeded.items() for _ in range(seeds if seeded else 1)]
-        held = cycle(apart if self.design else [list(self.fits)])
-        return {cell.name: next(held) for cell in record.cells}
+        if self.design:
+            return {cell.name: names for cell, names in zip(record.cells, cycle(apart))}
+        always = [name for name, fit in self.fits.items() if "if_same_width" not in fit]
+        widths = {cell.name: {shape[1] for shape in record.shapes(cell)} for cell in record.cells}
+        return {name: list(self.fits) if len(own) == 1 else always for name, own in widths.items()}
 
     def _with_role(self, role: str) -> tuple[str, ...]:
         return tuple(name for name, aligner in self.aligners.items() if aligner.role == role)
@@ -178,7 +185,18 @@ class Experiment:
         shape |= {"x": sets, "y": sets, "apart": bool if self.design else never}
         if role == "supervised":
             shape |= {"y": (fit["x"],) if fit.get("x") in sets else sets, "shuffled": bool}
+        if role == "blind" and self.split:
+            shape["if_same_width?"] = (True,)
+            if type(pairs := self.split["pairs"]) is int and pairs:
+                shape["known?"] = range(pairs)
         return shape
+
+    def _check_leading(self, name: str, which: str) -> None:
+        """The gate, the verdict and the grade need a search that is in every cell and has every pair."""
+        fit, key = self.fits[name], f"fits, {name}"
+        _require(fit["aligner"] != "pairs-only", key, f"another aligner for {which}", fit["aligner"])
+        for limit in ("known", "if_same_width"):
+            _require(limit not in fit, key, f"no {limit} on {which}", fit.get(limit))
 
     def _check_decision(self) -> None:
         decision, metrics = self.decision, self.metrics
@@ -195,6 +213,7 @@ class Experiment:
         if self.split:
             shape |= {"rule": ("nulls",), "metric": ("foscttm",), "closes": (0.5,), "nulls": range(2, 1_000)}
         conform(decision, shape, f"{WHERE}, decision")
+        self._check_leading(decision["unpaired"], "the decision's fit")
         for key, most in (("margin", 100 if self.split else 1), ("closes", 1)):
             _require(
                 0 <= decision[key] <= most, f"decision, {key}", f"a number from 0 to {most}", decision[key]

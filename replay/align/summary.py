@@ -75,7 +75,8 @@ def _check_view_pair(
     x, y, rule = cells[0].x, cells[0].y, experiment.decision
     agreement.where = f"summary, view pair {x}__{y}"
     require_keys(found, ("x", "y", "fits", "effects", "decision", "grades"), agreement.where)
-    fits = {name: _grids(experiment, name, cells) for name in experiment.fits}
+    held = {name for cell in cells for name in cell.reported["fits"]}
+    fits = {name: _grids(experiment, name, cells) for name in experiment.fits if name in held}
     effects = {
         name: _each(np.subtract, fits[effect["of"]], fits[effect["less"]])
         for name, effect in experiment.effects.items()

@@ -48,12 +48,16 @@ def rows(experiment: Experiment, cells: list[Entry], summary: Entry, borderline:
 
 
 def _rows_of_cell(experiment: Experiment, cell: Entry, grades: Entry, shown: list[str]) -> Iterator[Entry]:
+    # A fit's name is free text, so along a curve only the count says how many pairs it had.
+    is_curve = any("known" in fit for fit in experiment.fits.values())
     for place, (name, fit) in enumerate(cell["fits"].items()):
         direction = fit["scores"].get("scored", {}).get("x_to_y", {})
         outcome = _outcome(experiment, cell["decision"], name)
+        is_counted = fit["rows"] and experiment.aligners[name] is not UNKNOWN
         yield {
             "cell": cell["name"],
             "fit": name,
+            **({"known": fit["rows"]["known"] if is_counted else None} if is_curve else {}),
             **{key: direction.get(key) for key in shown},
             "to_beat": cell["decision"]["to_beat"] if outcome else None,
             "gate": cell["gate"]["state"] if not place and _gate_explains(experiment, cell) else None,
@@ -99,9 +103,10 @@ def not_proved(experiment: Experiment, cells: list[Entry], record_format: int) -
     """It names what a record chooses for itself, and that makes a verdict easier to reach."""
     claims = [*OF_BLIND_FITS, *(OF_A_SPLIT if experiment.split else OF_A_DESIGN)]
     fits = [(name, fit) for cell in cells for name, fit in cell["fits"].items()]
-    if unknown := [name for name, aligner in experiment.aligners.items() if aligner is UNKNOWN]:
-        claims.append(
-            f"how these maps were fitted, as replay does not know their aligners: {listing(unknown)}"
+    if unknown := {name for name, _ in fits if experiment.aligners.get(name) is UNKNOWN}:
+        claims.append(  # It names them all, so that none can hide behind others.
+            "how these maps were fitted, or from which rows and pairs; only their scores are checked, as"
+            f" replay does not know their aligners: {listing(unknown, len(unknown))}"
         )
     if rule := experiment.decision:
         bars = ", ".join(f"{key} = {rule[key]:g}" for key in ("nulls", "margin", "closes") if key in rule)

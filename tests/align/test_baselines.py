@@ -88,6 +88,7 @@ def test_the_flag_adds_the_usual_ones_and_says_which_ignore_pairs(capsule, hurri
     unaided = "identity, gromov-wasserstein, scot, mini-vec2vec."
     assert all(f"ignore the known pairs: {unaided}" in text for text in (printed, words(page)))
     assert f"How these were fitted: {unaided}" in words(page)
+    assert_replays(result.path)
 
 
 def test_the_identity_joins_only_views_of_one_width(tmp_path, hurried):
@@ -101,6 +102,7 @@ def test_the_identity_joins_only_views_of_one_width(tmp_path, hurried):
         result.report(tmp_path / "page.html").read_text()
     )
     assert rerun(result).exact
+    assert_replays(result.path)
 
 
 def test_replay_checks_the_peers_scores_and_says_that_it_does_not_check_their_fits(hurried):

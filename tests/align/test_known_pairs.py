@@ -93,6 +93,7 @@ def test_a_curve_has_one_split_and_nested_pairs(monkeypatch):
     fewer = {name: cell["fits"].pop(name)["rows"]["known"] for name in ("blind-0", "blind-5", "pairs-only-5")}
     assert [*fewer.values()] == [0, 5, 5] and [cell] == largest.results["cells"]
     assert result.verdict == largest.verdict == "both work" and result.grade == largest.grade
+    assert_replays(result.path)
 
 
 def test_the_verdict_of_a_curve_names_its_pairs(tmp_path):
@@ -101,6 +102,7 @@ def test_the_verdict_of_a_curve_names_its_pairs(tmp_path):
     for said in (text(result), words(page)):
         assert "aligned from 30 known pairs" in said and "without pairs" not in said
     assert [row[-1] for row in table(page, "given")[:5]] == ["known pairs", "30", "30", "0", "-"]
+    assert_replays(result.path)
 
 
 def test_a_curve_is_printed_plotted_and_rerun(study):
@@ -122,6 +124,7 @@ def test_a_curve_is_printed_plotted_and_rerun(study):
     assert len(drawn) == 2 and across(drawn[0], "pairs-only") == across(drawn[0], "blind")[1:]
     again = rerun(result)
     assert again.exact and "blind-5 FOSCTTM" in compare(result, again.result).figures
+    assert_replays(result.path, again.result.path)
 
 
 def test_several_views_share_one_table(tmp_path):
@@ -129,6 +132,7 @@ def test_several_views_share_one_table(tmp_path):
     result = load(made(tmp_path / "study", "map", 80, x=views, map=SMALL | {"pairs": [2, 9]}))
     rows = table(result.report(tmp_path / "page.html").read_text(), "curve")[1:]
     assert [row[1] for row in rows] == ["2", "9", "2", "9"] and rows[0][0] != rows[2][0]
+    assert_replays(result.path)
 
 
 @pytest.fixture
@@ -145,6 +149,7 @@ def test_the_commands_take_a_curve(capsule, files):
     for fit, options in (("blind", []), ("pairs-only", ["--fit", "pairs-only"])):
         assert capsule("apply", "record", "x.npy", "--mapped", f"{fit}.npy", *options).returncode == 0
         assert np.array_equal(np.load(f"{fit}.npy"), load("record").map(fit=fit).transform(X))
+    assert_replays(Path("record").absolute())
 
 
 @pytest.mark.parametrize("name", ["mine, checked.csv", "0,10"])

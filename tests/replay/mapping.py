@@ -52,6 +52,7 @@ map = {{ method = "paper", clusters = 4, restarts = 1, steps = 20, effort = 100,
 STUDIES = {
     "baseline-study": BRIEF.format(', baselines = ["identity"]'),  # An aligner that replay does not know.
     "mixed-study": BRIEF.format("") + 'y.noise.features = "../noise.npy"',
+    "curve-study": BRIEF.format(", pairs = [0, 3, 8]"),
     # Sides of 100 and 70 rows. With a batch of 40, the opening's last blocks have 40 and 30.
     "longer-x-study": UNEQUAL.format("x", "fewer", "batch = 40"),
     "longer-y-study": UNEQUAL.format("fewer", "x", "batch = 90"),

@@ -132,7 +132,7 @@ def test_another_kernel(records):
 def test_the_grade_is_shown(name, records):
     findings = accepted(records[name])
     assert findings.summary["grade"] == name
-    assert [row["grade"] for row in findings.rows] == [name, None, None, None, None]
+    assert [row["grade"] for row in findings.rows] == [name, name, None, None, None, None]
     assert findings.cells[0]["same_features"] == (name == "items")
 
 

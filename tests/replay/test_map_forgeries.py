@@ -207,7 +207,8 @@ def test_an_unknown_key_in_any_object(map_record):
 def test_any_one_setting(map_record):
     honest = json.loads((map_record / "manifest.json").read_bytes())
     for trail, forged in forging.single_changes(honest["map"], step=10):
-        if trail != ("solver", "effort"):  # The format says that it cannot be checked.
+        # The format says that effort cannot be checked, and an unknown aligner only claims less.
+        if trail not in (("solver", "effort"), ("fits", "pairs-only", "aligner")):
             (map_record / "manifest.json").write_text(json.dumps(honest | {"map": forged}))
             reseal(map_record)
             is_metric = trail[0] == "metrics" and "foscttm" in forged["metrics"]

@@ -48,6 +48,7 @@ EXCUSES = {
     "The new setting gives the same numbers": [
         r"(map|design), (?!near-copies).*: manifest.json map/near_copies: replaced by ignore",
         r"map, near-copies.*: manifest.json map/decision/margin: nudged",  # A null is the figure to beat.
+        r"map, a curve: manifest.json map/fits/ridge/aligner: replaced by procrustes",  # They rank alike.
         r"design, near-copies: manifest.json map/design/seed: nudged",  # It only orders the graded pairs.
         r"(match|deposit).*: manifest.json match/exhaustive_up_to: nudged",
         r"match, conditions: manifest.json match/conditions/few/omit/0: duplicated",
@@ -68,6 +69,7 @@ EXCUSES = {
         r"design, selection.*: manifest.json map/(design/sets/fit/size|(fits/blind|scores/test)/apart): ",
         r".*format 1, design: manifest.json map/design/scores/test/apart: ",
         r"map, an unknown aligner: manifest.json map/fits/identity/aligner: nudged",  # Still unknown.
+        r"map.*: manifest.json map/fits/pairs-only(-2)?/aligner: nudged",  # Then named as unchecked.
     ],
     "No number depends on that entry of the items": [
         r"(match|map), (unpaired|a longer.*|format 1, map-unpaired-labels): items.json ./id",

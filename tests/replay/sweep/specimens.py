@@ -85,6 +85,7 @@ STUDIES = {
         PAPER + 'items.table = "parts.csv"\nmap.nulls = 2\nmap.holdout = { part = "test" }',
     ),
     "map, an unknown aligner": (30, PAPER + 'map.nulls = 2\nmap.baselines = ["identity"]'),
+    "map, a curve": (ROWS, FEW_NULLS + "map.pairs = [0, 2, 5]"),
     "map, unpaired": (20, PAPER + LABELS + 'paired = false\nmap.pairs = "pairs.csv"'),
     "map, a longer x": (ROWS, UNEQUAL),
     "map, a longer y, cut": (ROWS, UNEQUAL + 'map.unequal_sides = "cut"'),
