@@ -75,6 +75,19 @@ def single(array: Array) -> Array:
     return xp.asarray(array, dtype=xp.float32)
 
 
+def double(array: Array) -> Array:
+    """In float64."""
+    xp = namespace(array)
+    return xp.asarray(array, dtype=xp.float64)
+
+
+def looked_up(table: Array, places: Array) -> Array:
+    """table[floor(places)], for places that are not negative. Those past the end get the last entry."""
+    if isinstance(places, np.ndarray):
+        return table.take(places.astype(np.intp), mode="clip")
+    return table[places.clip(max=len(table) - 1).long()]
+
+
 def product(left: Array, right: Array) -> Array:
     """`left @ right` for matrices, on all threads. The shapes alone decide the tiles, and so the rounding."""
     if not isinstance(left, np.ndarray):

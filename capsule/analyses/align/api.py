@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from capsule.analyses.align.manifest import USUAL_METRICS
 from capsule.analyses.align.metrics import metrics as known_metrics
 from capsule.analyses.align.rows.sets import other
 from capsule.analyses.align.scoring import means_of, values_of
+from capsule.analyses.align.solver_settings import Method
 from capsule.analyses.align.stored import stored_map, stored_maps
 from capsule.api import Given, Location, Result, Rows
 from capsule.api.result import checked_side, frame
@@ -178,7 +179,7 @@ def align(
     Y: Rows,
     *,
     holdout: int | None = None,
-    method: Literal["search", "paper"] = "search",
+    method: Method = "population",
     pairs: int | ArrayLike | Location | None = None,
     baselines: bool | Sequence[str] = False,
     labels: Labels | None = None,

@@ -133,14 +133,16 @@ class CellRun:
     def _gate(self, reports: Json, witnesses: Witnesses) -> Json | None:
         """Of the first fit. It adds its own witnesses."""
         name, fit = next(iter(self.fits.items()))
-        if not (gate := aligners()[fit.aligner].gate):
+        aligner = aligners()[fit.aligner]
+        if not aligner.gate:
             return None
         self.begin("Refining from the paired map, for the gate")
         prepared, blind = (
             self.fitter.prepared(fit),
             Alignment(witnesses["map"], witnesses, reports[name]["details"]),
         )
-        found = gate(prepared.problem, self.experiment.solver, blind, self.fitter.pairs(TRAINING, prepared))
+        pairs = self.fitter.pairs(TRAINING, prepared, aligner)
+        found = aligner.gate(prepared.problem, self.experiment.solver, blind, pairs)
         witnesses |= found.witnesses
         x, y = (
             self.scorer.prepared("x", SCORED, prepared.x_mean),

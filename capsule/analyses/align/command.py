@@ -43,9 +43,9 @@ def align(
         int | None, _number("Pairs held out for scoring; 0 scores on all.  [default: a fifth]")
     ] = None,
     method: Annotated[
-        Literal["search", "paper"],
-        typer.Option(help="paper is the Rosetta paper's method; search also tries other starts."),
-    ] = "search",
+        Literal["population", "paper", "search"],
+        typer.Option(help="paper is the Rosetta paper's method, and search is that beside a challenger."),
+    ] = "population",
     pairs: Annotated[
         str | None,
         typer.Option(

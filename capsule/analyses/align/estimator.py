@@ -65,6 +65,7 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         steps: int = _DEFAULT.steps,
         effort: int = _DEFAULT.effort,
         search: dict[str, Any] | None = None,
+        population: dict[str, Any] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         device: devices.Request = "auto",
     ) -> None:
@@ -75,6 +76,7 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.steps = steps
         self.effort = effort
         self.search = search
+        self.population = population
         self.random_state = random_state
         self.device = device
 
@@ -104,7 +106,12 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         rows = split.unpaired(len(x_rows), len(y_rows), _known(pairs, len(x_rows), len(y_rows)))
         aligner.check((len(rows.x), x_rows.shape[1]), (len(rows.y), y_rows.shape[1]), settings)
         problem, self.x_mean_, self.y_mean_ = blind_problem(
-            {"x": x_rows, "y": y_rows}, {"x": rows.x, "y": rows.y}, rows.known, seed, devices.choose(device)
+            {"x": x_rows, "y": y_rows},
+            {"x": rows.x, "y": rows.y},
+            rows.known,
+            seed,
+            devices.choose(device),
+            aligner,
         )
         with repeatable():
             found = aligner.align(problem, settings)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from capsule.analyses.align.aligners import Alignment, Problem, aligners
+from capsule.analyses.align.aligners import Aligner, Alignment, Problem, aligners
 from capsule.analyses.align.experiment import Fit
 from capsule.analyses.align.fitted import FittedMap
 from capsule.analyses.align.rows.sets import RowSets
@@ -33,11 +33,19 @@ class Prepared(NamedTuple):
         return FittedMap(matrix, self.x_mean, self.y_mean)
 
 
+def _mean(rows: NDArray[Any], side: Side) -> Matrix:
+    check_spread(rows, f"The fitted rows of {side}")
+    return mean_direction(rows)
+
+
 def centred(rows: NDArray[Any], side: Side) -> tuple[Matrix, Matrix]:
     """A fit's own rows of one side, prepared by their mean, and that mean."""
-    check_spread(rows, f"The fitted rows of {side}")
-    mean = mean_direction(rows)
+    mean = _mean(rows, side)
     return prepare(rows, mean), mean
+
+
+def _given(rows: NDArray[Any], mean: Matrix, device: str, aligner: Aligner) -> Array:
+    return rows if aligner.stored_rows else place(prepare(rows, mean), device)
 
 
 def blind_order(side: Side, rows: Indices, seed: int) -> Indices:
@@ -46,16 +54,21 @@ def blind_order(side: Side, rows: Indices, seed: int) -> Indices:
 
 
 def blind_problem(
-    features: Features, rows: dict[Side, Indices], known: Indices, seed: int, device: str
+    features: Features, rows: dict[Side, Indices], known: Indices, seed: int, device: str, aligner: Aligner
 ) -> Prepared:
     """`known` lists pairs, as (row of x, row of y)."""
-    (x, x_mean), (y, y_mean) = (centred(features[s][blind_order(s, rows[s], seed)], s) for s in rows)
-    known_x, known_y = (
-        prepare(features["x"][known[:, 0]], x_mean),
-        prepare(features["y"][known[:, 1]], y_mean),
-    )
-    x, y, known_x, known_y = (place(array, device) for array in (x, y, known_x, known_y))
-    return Prepared(Problem(x, y, known_x, known_y, seed), x_mean, y_mean)
+
+    def of_side(side: Side, known_rows: Indices) -> tuple[Array, Array, Matrix]:
+        own = features[side][blind_order(side, rows[side], seed)]
+        mean = _mean(own, side)
+        return (
+            _given(own, mean, device, aligner),
+            _given(features[side][known_rows], mean, device, aligner),
+            mean,
+        )
+
+    (x, known_x, x_mean), (y, known_y, y_mean) = of_side("x", known[:, 0]), of_side("y", known[:, 1])
+    return Prepared(Problem(x, y, known_x, known_y, seed, device=device), x_mean, y_mean)
 
 
 def paired_problem(features: Features, rows: dict[Side, Indices], seed: int, device: str) -> Prepared:
@@ -89,7 +102,8 @@ class Fitter:
 
     def prepared(self, fit: Fit, withheld: Indices | None = None) -> Prepared:
         """`withheld` has the rows of x whose pairs a cross-fitted fold leaves out."""
-        key = fit.x, fit.y, fit.part == "blind", None if withheld is None else withheld.tobytes()
+        aligner, left_out = aligners()[fit.aligner], None if withheld is None else withheld.tobytes()
+        key = fit.x, fit.y, fit.part == "blind", aligner.stored_rows, left_out
         if key not in self._last:
             self._last.clear()
             rows = {side: self.sets.rows(side, name) for side, name in fit.sets.items()}
@@ -97,7 +111,9 @@ class Fitter:
                 kept = ~np.isin(rows["x"], withheld)
                 rows = {side: own[kept] for side, own in rows.items()}
             if fit.part == "blind":
-                self._last[key] = blind_problem(self.features, rows, self.sets.known, self.seed, self.device)
+                self._last[key] = blind_problem(
+                    self.features, rows, self.sets.known, self.seed, self.device, aligner
+                )
             else:
                 self._last[key] = paired_problem(self.features, rows, self.seed, self.device)
         return self._last[key]
@@ -113,12 +129,12 @@ class Fitter:
         problem = replace(problem, stream=self.sets.STREAM, draw=draw, begin=self.begin)
         return aligners()[fit.aligner].align(problem, self.settings)
 
-    def pairs(self, name: str, means: Prepared) -> Iterator[tuple[Array, Array]]:
-        """A set's pairs, a block at a time, prepared by another fit's means."""
+    def pairs(self, name: str, means: Prepared, aligner: Aligner) -> Iterator[tuple[Array, Array]]:
+        """A set's pairs, a block at a time, as a blind aligner with these means gets its rows."""
         x_rows, y_rows = self.sets.rows("x", name), self.sets.rows("y", name)
         for first in range(0, len(x_rows), PAIRS_AT_ONCE):
             block = slice(first, first + PAIRS_AT_ONCE)
             yield (
-                place(prepare(self.features["x"][x_rows[block]], means.x_mean), self.device),
-                place(prepare(self.features["y"][y_rows[block]], means.y_mean), self.device),
+                _given(self.features["x"][x_rows[block]], means.x_mean, self.device, aligner),
+                _given(self.features["y"][y_rows[block]], means.y_mean, self.device, aligner),
             )

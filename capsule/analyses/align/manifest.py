@@ -21,7 +21,7 @@ from capsule.analyses.align.experiment import (
 )
 from capsule.analyses.align.metrics import CUTOFFS, metrics
 from capsule.analyses.align.rows.settings import SCORED, TRAINING, UNPAIRED, Design, HeldPart, SplitSettings
-from capsule.analyses.align.solver_settings import SolverSettings
+from capsule.analyses.align.solver_settings import Method, Population, SolverSettings
 from capsule.names import ViewName
 from capsule.strict import Model, Strict, one_of
 from capsule.study.manifest import SIDES, Json, Manifest, recorded_name
@@ -101,7 +101,7 @@ class MapSettings(SplitSettings, SolverSettings):
     pairs: Annotated[StrictInt, Field(ge=0)] | str | list[int] = 0  # type: ignore[assignment]
     # A record that lacks the pairs-only map is read and rerun with None, which no manifest can spell.
     pairs_only: SkipJsonSchema[Literal[True] | None] = True
-    method: Literal["search", "paper"] = "search"
+    method: Method = "population"
     design: DesignSettings | None = None
     nulls: Annotated[StrictInt, Field(ge=2, le=999)] = 99
     margin: float = Field(default=3.5, ge=0, le=100)
@@ -166,9 +166,10 @@ class MapSettings(SplitSettings, SolverSettings):
         parts = self._designed(self.design) if self.design else self._preset(paired=paired)
         decided = [parts["decision"].metric] if "decision" in parts else []
         chosen = list(dict.fromkeys([*USUAL_METRICS, *self.metrics, *decided]))
-        return Experiment(
-            solver=_narrowed(self, SolverSettings), near_copies=self.near_copies, metrics=chosen, **parts
-        )
+        used = any(fit.aligner == "population" for fit in parts["fits"].values())
+        population = (self.population or Population()) if used else None
+        solver = _narrowed(self, SolverSettings).model_copy(update={"population": population})
+        return Experiment(solver=solver, near_copies=self.near_copies, metrics=chosen, **parts)
 
     def _preset(self, *, paired: bool) -> Json:
         """A split, the blind fit and any baselines. With a truth come the paired fits and the nulls."""

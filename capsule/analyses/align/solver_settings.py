@@ -6,6 +6,7 @@ from pydantic import Field, StrictInt, model_validator
 
 from capsule.strict import Strict
 
+Method = Literal["population", "paper", "search"]
 Clusters = Annotated[StrictInt, Field(ge=2, le=250)]
 Batch = Annotated[StrictInt, Field(ge=2, le=100_000)]
 Steps = Annotated[StrictInt, Field(ge=0, le=10_000)]
@@ -43,6 +44,11 @@ class Search(Strict):
         return self
 
 
+class Population(Strict):
+    size: Count = 64
+    generations: Count = 12
+
+
 class SolverSettings(Strict):
     clusters: Clusters = 30
     restarts: Count = 30
@@ -51,3 +57,4 @@ class SolverSettings(Strict):
     effort: Annotated[StrictInt, Field(ge=1, le=10**9)] = 80_000
     unequal_sides: Literal["cut"] | None = None  # What `paper` did in format 1.
     search: Search = Search()
+    population: Population | None = None  # An experiment has it exactly if some fit uses it.

@@ -33,6 +33,7 @@ class Problem:
     seed: int
     stream: str = "map"  # With `draw`, it names the random numbers of a control.
     draw: int = 0
+    device: str = "cpu"
     begin: Callable[[str], None] = lambda stage: None  # Tells a waiting user which stage begins.
 
     @cached_property
@@ -61,6 +62,14 @@ class Gate(NamedTuple):
     state: str
     witnesses: Witnesses
 
+    @classmethod
+    def against(
+        cls, blind: Alignment, matrix: Matrix, objective: float, tolerance: float, witnesses: Witnesses
+    ) -> "Gate":
+        lead = objective - blind.details["objectives"][blind.details["chosen"]]
+        state = "tied" if abs(lead) <= tolerance else "deeper" if lead > 0 else "shallower"
+        return cls(matrix, objective, state, witnesses)
+
 
 @dataclass(frozen=True)
 class Aligner:
@@ -71,11 +80,13 @@ class Aligner:
     about: str  # A sentence, for the report.
     # Whether `replay/` rebuilds the map. If not, it checks only the scores, and no decision may rest on it.
     replayed: bool = False
+    # Whether a blind one gets its rows as they are stored, on the host, since preparing them rounds.
+    stored_rows: bool = False
     ignores_pairs: bool = False  # A blind one that has no use for known pairs. The verdict says so.
     most_witnesses: Callable[[SolverSettings], int] = lambda settings: 0
     # Refuses sides that it cannot work on. It is also asked before extraction, with no columns.
     check: Callable[[Shape, Shape, SolverSettings], None] = lambda x, y, settings: None
-    # It is given the prepared true pairs, a block at a time, once the alignment is fixed.
+    # It is given the true pairs, like its other rows but in blocks, once the alignment is fixed.
     gate: Callable[[Problem, SolverSettings, Alignment, Iterable[tuple[Array, Array]]], Gate] | None = None
 
 

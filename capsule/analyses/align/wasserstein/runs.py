@@ -84,9 +84,8 @@ def gate(
         start = subspace.lift(start)
     size, _ = _batching(problem, settings, challenger="challenger" in objectives)
     chain = refine(problem, start, "step", size, settings.steps)
-    lead = chain.objective - objectives[blind.details["chosen"]]
-    state = "tied" if abs(lead) <= GATE_TOLERANCE else "deeper" if lead > 0 else "shallower"
-    return Gate(chain.map, chain.objective, state, witnesses | _certificates("gate", chain))
+    witnesses |= _certificates("gate", chain)
+    return Gate.against(blind, chain.map, chain.objective, GATE_TOLERANCE, witnesses)
 
 
 def _paper_start(
