@@ -1,12 +1,11 @@
-"""How fast the blind fit is, and how much the default search gains.
+"""How fast the default search and our version of the paper's method are, against the paper's own solvers.
 
-    python -m benchmarks.maps speed DATA [--inputs pbmc flickr8k large] [--samples 2]
-    python -m benchmarks.maps quality DATA
+    python -m benchmarks.maps DATA [--inputs pbmc flickr8k large] [--samples 2]
 
-DATA holds pbmc/{rna,atac}.npy and flickr8k/{dinov2-small,mpnet}.npy. `speed` needs the `bench` group.
+DATA holds pbmc/{rna,atac}.npy and flickr8k/{dinov2-small,mpnet}.npy. It needs the `bench` group.
 
-Our time is one whole seed of the paper's method with its defaults, after the kernels are loaded. The baseline
-is the same pipeline on MPOpt and SciPy's assignment. It is timed on `--samples` restarts and steps, and
+Our times are of one whole seed with its defaults, after the kernels are loaded. The baseline
+is the paper's pipeline on MPOpt and SciPy's assignment. It is timed on `--samples` restarts and steps, and
 scaled to 30 restarts in turn, the opening's blocks and 100 steps. The strict ratio also lends it our two
 savings that need no new solver: restarts on all threads, and stopping once an assignment repeats. It is
 not charged for building MPOpt's model.
@@ -16,48 +15,33 @@ import argparse
 import itertools
 import math
 import resource
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from threadpoolctl import threadpool_info
 
+from benchmarks.aligners import files
+from benchmarks.fits import SETTINGS, Trial, timed
 from benchmarks.planted import planted
-from capsule.analyses.align import scoring
 from capsule.analyses.align.aligners import Problem, aligners
-from capsule.analyses.align.fitting import Prepared, blind_problem
-from capsule.analyses.align.rows import split
 from capsule.analyses.align.solver_settings import SolverSettings
 from capsule.analyses.align.wasserstein import refine, starts
 from capsule.solvers import linear, tabu
 
-SETTINGS = SolverSettings()
-DISTORTIONS = {"planted": 0.25, "distorted": 0.4}
-Result = TypeVar("Result")
+INPUTS = ("pbmc", "flickr8k", "large")
 
 
-def timed(function: Callable[..., Result], *arguments: Any, **options: Any) -> tuple[Result, float]:
-    started = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - started
-
-
-def load(name: str, data: Path, seed: int = 0) -> tuple[Any, Any, split.Split]:
+def load(name: str, data: Path) -> Trial:
     if name == "large":
-        x, y, _ = planted(80_000, clusters=80, latent=128, widths=(768, 768), decay=0.4)
-    elif name in DISTORTIONS:
-        x, y, _ = planted(2_400, distortion=DISTORTIONS[name])
-    else:
-        files = {"pbmc": ("rna", "atac"), "flickr8k": ("dinov2-small", "mpnet")}[name]
-        x, y = (np.load(data / name / f"{file}.npy") for file in files)
-    truth = np.column_stack([np.arange(len(x))] * 2)
-    return x, y, split.paired(len(x), len(y), truth, 0, "fifth" if name == "flickr8k" else 0, seed)
+        x, y, _ = planted(82_000, clusters=80, latent=128, widths=(768, 768), decay=0.4)
+        return Trial(x, y, 0, holdout=2_000, near_copies=False)
+    return Trial(*map(np.load, files(name, data)), 0, holdout="fifth" if name == "flickr8k" else 0)
 
 
-def prepared(x: Any, y: Any, rows: split.Split, seed: int) -> Prepared:
-    return blind_problem({"x": x, "y": y}, {"x": rows.x, "y": rows.y}, rows.known, seed, "cpu")
+def peak() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def mpopt(a: Any, b: Any) -> tuple[Any, float]:
@@ -114,15 +98,18 @@ def baseline_step(problem: Problem, matrix: Any, index: int, size: int) -> float
 
 
 def speed(name: str, data: Path, samples: int) -> None:
-    x, y, rows = load(name, data)
-    print(f"{name}: {len(rows.x):,} rows a side, widths {x.shape[1]} and {y.shape[1]}")
-    (problem, *_), preparing = timed(prepared, x, y, rows, 0)
-    fit, fitting = timed(aligners()["paper"].align, problem, SETTINGS)
-    ours, peak = preparing + fitting, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    assignments = len(fit.witnesses["paper-columns"])
+    trial = load(name, data)
     print(
-        f"  ours: {ours:.1f} s, with {assignments} assignments after the opening; peak so far {peak:.2f} GiB"
+        f"{name}: {len(trial.split.x):,} rows a side, widths {[a.shape[1] for a in trial.features.values()]}"
     )
+    fitted, default = timed(trial.fit, "population")
+    print(f"  the default: {default:.1f} s, FOSCTTM {trial.scores(fitted)['foscttm']:.4f}; {peak():.2f} GiB")
+    prepared, preparing = timed(trial.prepared, "paper")
+    problem = prepared.problem
+    fit, fitting = timed(aligners()["paper"].align, problem, SETTINGS)
+    ours, assignments = preparing + fitting, len(fit.witnesses["paper-columns"])
+    found = trial.scores(prepared.fitted(fit.map))["foscttm"]
+    print(f"  paper: {ours:.1f} s, FOSCTTM {found:.4f}, {assignments} assignments; {peak():.2f} GiB so far")
 
     size = problem.size(SETTINGS.batch)
     restart, target, reached = np.mean(
@@ -136,46 +123,22 @@ def speed(name: str, data: Path, samples: int) -> None:
     strict = (
         opening + math.ceil(SETTINGS.restarts / threads) * restart + min(assignments, SETTINGS.steps) * step
     )
-    print(f"  baseline, scaled: {baseline:,.0f} s. Ratio: {baseline / ours:.1f}x")
-    print(f"  strict, on {threads} threads: {strict:,.0f} s. Ratio: {strict / ours:.1f}x")
-
-
-def quality(name: str, data: Path, seeds: int) -> None:
-    print(f"{name}: FOSCTTM for seeds 0 to {seeds - 1}")
-    for method in ("paper", "search"):
-        found, total = [], 0.0
-        for seed in range(seeds):
-            x, y, rows = load(name, data, seed)
-            problem, x_mean, y_mean = prepared(x, y, rows, seed)
-            fit, seconds = timed(aligners()[method].align, problem, SETTINGS)
-            scored = (
-                linear.prepare(x[rows.scored[:, 0]], x_mean),
-                linear.prepare(y[rows.scored[:, 1]], y_mean),
-            )
-            found.append(scoring.foscttm(*scored, fit.map))
-            total += seconds
-        print(
-            f"  {method:6} {' '.join(f'{value:.4f}' for value in found)}: "
-            f"mean {np.mean(found):.4f}, worst {max(found):.4f}, {total / seeds:.1f} s a seed"
-        )
+    print(f"  baseline, scaled: {baseline:,.0f} s. Ratios: {baseline / default:.1f}x, {baseline / ours:.1f}x")
+    print(
+        f"  strict, on {threads} threads: {strict:,.0f} s. Ratios: {strict / default:.1f}x, {strict / ours:.1f}x"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=["speed", "quality"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--inputs", nargs="+", choices=["pbmc", "flickr8k", "large", *DISTORTIONS])
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
     parser.add_argument("--samples", type=int, default=2)
     options = parser.parse_args()
-    x, y, _ = planted(100)
-    warm_up = prepared(x, y, split.unpaired(100, 100, split.NO_PAIRS), 0).problem
+    warm_up = Trial(*planted(100)[:2], 0).prepared("paper").problem
     aligners()["paper"].align(warm_up, SolverSettings(restarts=1))
-    if options.measure == "speed":
-        for name in options.inputs or ["pbmc", "flickr8k", "large"]:
-            speed(name, options.data, options.samples)
-    else:
-        for name in options.inputs or ["pbmc", *DISTORTIONS, "flickr8k"]:
-            quality(name, options.data, seeds=10 if name in DISTORTIONS else 5)
+    for name in options.inputs:
+        speed(name, options.data, options.samples)
 
 
 if __name__ == "__main__":

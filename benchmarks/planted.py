@@ -31,3 +31,18 @@ def planted(
         view += 0.3 * view.std() * random.standard_normal(view.shape, np.float32)
         views.append(view)
     return views[0], views[1], labels
+
+
+def equal_clusters(
+    rows: int, clusters: int, seed: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int64]]:
+    """The same for equally likely clusters, so that any difference in their sizes is sampling."""
+    random, latent = np.random.default_rng(seed), 12
+    labels = random.integers(clusters, size=rows)
+    shared = random.normal(size=(clusters, latent))[labels] + 0.4 * random.normal(size=(rows, latent))
+    x, y = (
+        shared @ np.linalg.qr(random.normal(size=(width, latent))).Q.T
+        + 0.1 * random.normal(size=(rows, width))
+        for width in (32, 48)
+    )
+    return x, y, labels

@@ -179,7 +179,7 @@ def align(
     Y: Rows,
     *,
     holdout: int | None = None,
-    method: Method = "population",
+    method: Method | None = None,
     pairs: int | ArrayLike | Location | None = None,
     baselines: bool | Sequence[str] = False,
     labels: Labels | None = None,
@@ -203,8 +203,9 @@ def align(
         with ids. A file is as for the command, and "FILE:KEY" picks one of several arrays.
     holdout : int, optional
         Pairs held out for scoring; 0 scores on all. By default, a fifth.
-    method : {"search", "paper"}, default="search"
-        The Rosetta paper's method, beside a challenger or alone.
+    method : {"population", "paper", "search"}, optional
+        The population search; or the Rosetta paper's method, alone or beside a challenger. By default it is
+        "population", or "search" if `settings` change one of that method's, such as `clusters`.
     pairs : int, list of int, array-like of shape (pairs, 2), or path, optional
         Known pairs, which the fit does see: how many to reveal, or which, as (row of X, row of Y). A flat
         list of counts gives a curve, and the verdict is then about the largest.

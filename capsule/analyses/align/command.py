@@ -43,9 +43,12 @@ def align(
         int | None, _number("Pairs held out for scoring; 0 scores on all.  [default: a fifth]")
     ] = None,
     method: Annotated[
-        Literal["population", "paper", "search"],
-        typer.Option(help="paper is the Rosetta paper's method, and search is that beside a challenger."),
-    ] = "population",
+        Literal["population", "paper", "search"] | None,
+        typer.Option(
+            help="paper is the Rosetta paper's method, and search is that beside a challenger. --clusters, "
+            "--restarts, --batch and --steps set those two.  [default: population, or search if you set one]"
+        ),
+    ] = None,
     pairs: Annotated[
         str | None,
         typer.Option(

@@ -31,8 +31,9 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : {"search", "paper"}, default="search"
-        The Rosetta paper's method, beside a challenger or alone.
+    method : {"population", "paper", "search"}, optional
+        The population search; or the Rosetta paper's method, alone or beside a challenger. By default it is
+        "population", or "search" if you change one of the parameters from `clusters` to `search`.
     clusters, restarts : int, default=30
         Clusters on each side, and how many matchings of them are averaged.
     batch : int, default=10000
@@ -43,6 +44,8 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Tabu steps for each matching of clusters.
     search : dict, optional
         The challenger's settings, as under `[map.search]` in a manifest.
+    population : dict, optional
+        The population search's settings, as under `[map.population]`.
     random_state : int, RandomState or None, default=0
     device : {"auto", "cpu", "cuda"}, default="auto"
 
@@ -52,13 +55,13 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     x_mean_, y_mean_ : ndarray of shape (x_columns,) and (y_columns,)
         The mean of each side's rows, once they are scaled to unit length.
     objective_ : float
-        The Wasserstein-Procrustes objective that the map reached. Wrong maps reach nearly the same.
+        The method's blind objective. Wrong maps reach nearly the same.
     """
 
     def __init__(
         self,
         *,
-        method: str = _DEFAULT.method,
+        method: str | None = None,
         clusters: int = _DEFAULT.clusters,
         restarts: int = _DEFAULT.restarts,
         batch: int = _DEFAULT.batch,
@@ -102,7 +105,7 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not isinstance(seed, int) or not 0 <= seed < 2**63:
             raise InputError(f"random_state must be an integer from 0 to 2^63 - 1, not {seed!r}.")
         settings = validated(MapSettings, given, "Rosetta")
-        x_rows, y_rows, aligner = _rows(X, "X"), _rows(y, "Y"), aligners()[settings.method]
+        x_rows, y_rows, aligner = _rows(X, "X"), _rows(y, "Y"), aligners()[settings.aligner]
         rows = split.unpaired(len(x_rows), len(y_rows), _known(pairs, len(x_rows), len(y_rows)))
         aligner.check((len(rows.x), x_rows.shape[1]), (len(rows.y), y_rows.shape[1]), settings)
         problem, self.x_mean_, self.y_mean_ = blind_problem(

@@ -17,14 +17,14 @@ DESIGN_KEYS = ("seed", "selection", "sets", "fits", "scores", "effects", "bootst
 def pinned_settings(study: MapManifest) -> Json:
     """`[map]` as it was written, with every default filled in."""
     given = study.map.model_dump(mode="json", exclude_none=True, by_alias=True)
-    given |= study.map.recorded_split().model_dump(mode="json")
+    given = {"method": "search"} | given | study.map.recorded_split().model_dump(mode="json")
     pinned = {key: given[key] for key in SOLVER_KEYS + (() if study.map.design else SPLIT_KEYS)}
     if design := given.get("design"):
         pinned["design"] = {key: design[key] for key in DESIGN_KEYS if key in design}
     # Format 1 had none of these, so a study that now sets one is not the one that was locked.
     pinned |= {"pairs": study.map.pairs} if study.map.fewer_pairs else {}
     return pinned | study.map.model_dump(
-        include={"baselines", "metrics", "near_copies", "unequal_sides"}, exclude_defaults=True
+        include={"baselines", "metrics", "near_copies", "unequal_sides", "population"}, exclude_defaults=True
     )
 
 
@@ -124,7 +124,7 @@ def _released_cell(cell: Json, designed: bool) -> Json:
     name, first = next(iter(cell["fits"].items()))
     details, decision = first["details"], cell["decision"] or {}
     released = {
-        "objectives": {"challenger": None} | details["objectives"] if details else None,
+        "objectives": {"challenger": None, "paper": None} | details["objectives"] if details else None,
         "chosen": details.get("chosen"),
     }
     if designed:

@@ -101,7 +101,7 @@ class MapSettings(SplitSettings, SolverSettings):
     pairs: Annotated[StrictInt, Field(ge=0)] | str | list[int] = 0  # type: ignore[assignment]
     # A record that lacks the pairs-only map is read and rerun with None, which no manifest can spell.
     pairs_only: SkipJsonSchema[Literal[True] | None] = True
-    method: Method = "population"
+    method: Method | None = None
     design: DesignSettings | None = None
     nulls: Annotated[StrictInt, Field(ge=2, le=999)] = 99
     margin: float = Field(default=3.5, ge=0, le=100)
@@ -141,6 +141,19 @@ class MapSettings(SplitSettings, SolverSettings):
         if self.design and (idle := self.model_fields_set & WITHOUT_A_DESIGN):
             raise ValueError(f"{', '.join(sorted(idle))}: A design says this in its own way")
         return self
+
+    @property
+    def tuned(self) -> list[str]:
+        """The settings of the paper's method and of the challenger that are not at their defaults."""
+        usual = SolverSettings()
+        keys = [key for key in SolverSettings.model_fields if key != "population"]
+        return [key for key in keys if getattr(self, key) != getattr(usual, key)]
+
+    @property
+    def aligner(self) -> Method:
+        """The method. Settings that the population search would ignore ask for the one that they set."""
+        implied = self.tuned and not (self.population or self.baselines)
+        return self.method or ("search" if implied else "population")
 
     @property
     def fewer_pairs(self) -> list[int]:
@@ -198,21 +211,21 @@ class MapSettings(SplitSettings, SolverSettings):
     def _blind_fits(self) -> dict[str, Fit]:
         """The method and the pairs-only map with all known pairs, both with fewer, and the baselines."""
         fit = partial(Fit, x=UNPAIRED, y=UNPAIRED)
-        fits = {BLIND: fit(kind=self.method)}
+        fits = {BLIND: fit(kind=self.aligner)}
         if self.recorded_split().pairs and self.pairs_only:
             fits[PAIRS_ONLY] = fit(kind=PAIRS_ONLY)
         for count in reversed(self.fewer_pairs):
-            fits[f"{BLIND}-{count}"] = fit(kind=self.method, known=count)
+            fits[f"{BLIND}-{count}"] = fit(kind=self.aligner, known=count)
             if count:
                 fits[f"{PAIRS_ONLY}-{count}"] = fit(kind=PAIRS_ONLY, known=count)
         if self.baselines is not True:
             return fits | {name: fit(kind=name) for name in self.baselines}
-        usual = {name: fit(kind=name) for name in USUAL_BASELINES if name != self.method}
+        usual = {name: fit(kind=name) for name in USUAL_BASELINES if name != self.aligner}
         return fits | usual | {"identity": fit(kind="identity", if_same_width=True)}
 
     def _designed(self, design: DesignSettings) -> Json:
         fits = {
-            name: fit.model_copy(update={"aligner": self.method}) if fit.aligner == BLIND else fit
+            name: fit.model_copy(update={"aligner": self.aligner}) if fit.aligner == BLIND else fit
             for name, fit in design.fits.items()
         }
         parts = {"design": _narrowed(design, Design), "fits": fits, "scores": design.scores}

@@ -19,7 +19,8 @@ def bred(
     x: WholeSide, y: WholeSide, settings: Population, device: str, begin: Callable[[str], None]
 ) -> tuple[Level, Array, list[int]]:
     """The last level, its survivors, best first, and how many generations each stage took."""
-    level, survivors, taken = None, None, []
+    level: Level | None = None
+    survivors, taken = None, []
     for number, stage in enumerate(stages.STAGES):
         begin(f"Breeding maps, stage {number + 1} of {len(stages.STAGES)}")
         levels, held = stages.Levels(x, y, stage, str(number), device), 0

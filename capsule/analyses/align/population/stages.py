@@ -35,10 +35,8 @@ class Levels:
 
     def __init__(self, x: WholeSide, y: WholeSide, stage: Stage, name: str, device: str) -> None:
         self.stage, self.purpose, self.device = stage, f"population/{name}", device
-        self._sides = [
-            (side, *(side.components(rows, *stage[:2]) for rows in (side.searched, side.known)))
-            for side in (x, y)
-        ]
+        scale = stage.components, stage.whitening
+        self._sides = [(s, s.components(s.searched, *scale), s.components(s.known, *scale)) for s in (x, y)]
 
     def __getitem__(self, generation: int) -> Level:
         def centres(place: int) -> Centres:
