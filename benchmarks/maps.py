@@ -125,7 +125,7 @@ def speed(name: str, data: Path, samples: int) -> None:
     )
     print(f"  baseline, scaled: {baseline:,.0f} s. Ratios: {baseline / default:.1f}x, {baseline / ours:.1f}x")
     print(
-        f"  strict, on {threads} threads: {strict:,.0f} s. Ratios: {strict / default:.1f}x, {strict / ours:.1f}x"
+        f"  strict, {threads} threads: {strict:,.0f} s. Ratios: {strict / default:.1f}x, {strict / ours:.1f}x"
     )
 
 

@@ -22,6 +22,7 @@ QUICK = {
         "rounds": [{"batch": 64, "steps": 3, "keep": 2}, {"batch": 512, "steps": 4, "keep": 1}],
     },
 }
+BRIEF = {"size": 8, "generations": 2}  # For the population search.
 
 
 def results_of(record):

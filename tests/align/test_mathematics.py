@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 from sklearn.linear_model import Ridge
 
+from benchmarks.fits import Trial
 from benchmarks.planted import planted
 from capsule import align
 from capsule.analyses.align import decision, ranks, scoring
@@ -25,7 +26,9 @@ from tests.align.conftest import QUICK, scored
 
 def problem_of(x, y, known=split.NO_PAIRS):
     rows = split.unpaired(len(x), len(y), known)
-    return blind_problem({"x": x, "y": y}, {"x": rows.x, "y": rows.y}, known, 0, "cpu").problem
+    return blind_problem(
+        {"x": x, "y": y}, {"x": rows.x, "y": rows.y}, known, 0, "cpu", aligners()["paper"]
+    ).problem
 
 
 def every_metric(queries, gallery, classes):
@@ -165,17 +168,15 @@ def test_the_decision_table(paired_beats, blind_scores, expected):
     assert decision.verdict(paired_beats, common)["verdict"] == expected
 
 
-def test_the_search_removes_the_seed_lottery():
-    """At reduced effort; `benchmarks/maps.py` repeats this with the defaults."""
+def test_the_challenger_removes_the_seed_lottery():
+    """At reduced effort."""
     x, y, _ = planted(900)
-    truth = np.column_stack([np.arange(900)] * 2)
     worst = {}
     for method in ("paper", "search"):
         settings = SolverSettings(restarts=8, effort=3_000, search={"trials": 24, "restarts": 2})
         found = []
         for seed in range(4):
-            rows = split.paired(900, 900, truth, 0, 0, seed)
-            prepared = blind_problem({"x": x, "y": y}, {"x": rows.x, "y": rows.y}, rows.known, seed, "cpu")
+            prepared = Trial(x, y, seed, holdout=0, near_copies=False).prepared(method)
             fitted = prepared.fitted(aligners()[method].align(prepared.problem, settings).map)
             found.append(scoring.foscttm(fitted.transform(x), fitted.transform_y(y)))
         worst[method] = max(found)

@@ -77,13 +77,14 @@ def _fitting(rng, method=None):
     rounds = [{"batch": 6, "steps": 1, "keep": 2}, {"batch": 64, "steps": pick(rng, 0, 4), "keep": 1}]
     search = {"components": pick(rng, 1, 3, 64), "trials": 3, "clusters": [2, 5, 30], "restarts": 2}
     settings = {
-        "method": method or pick(rng, "paper", "search"),
+        "method": method or pick(rng, "paper", "search", "population", "population"),
         "clusters": pick(rng, 2, 3, 5),
         "restarts": pick(rng, 1, 3),
         "batch": pick(rng, 5, 12, 10_000),
         "steps": pick(rng, 0, 3, 8),
         "effort": 50,
         "search": search | {"rounds": rounds},
+        "population": {"size": pick(rng, 1, 5), "generations": pick(rng, 1, 3)},
     }
     return {"analysis": "map", "seeds": _seeds(rng), "map": settings}
 
@@ -199,6 +200,7 @@ KINDS = {
     "match-conditions": match_conditions,
     "map-paper": partial(plain_map, method="paper"),
     "map-search": partial(plain_map, method="search"),
+    "map-population": partial(plain_map, method="population"),
     "map-known-pairs": partial(plain_map, known=True),
     "map-classes": partial(plain_map, classes=True),
     "map-holdout-0": map_of_all_rows,

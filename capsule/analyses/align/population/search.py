@@ -11,7 +11,7 @@ from capsule.solvers.arrays import Array
 
 STARTS_A_SURVIVOR = 4
 FIRST_STEPS, PARENT_STEPS, CHILD_STEPS = 10, 6, 5
-AGREED, PATIENCE = 0.9, 3
+AGREED, PATIENCE = 0.9, 4
 _USUAL = Population()
 
 
