@@ -42,7 +42,7 @@ from replay.align.design import Design
 from replay.align.fits import Workspace
 from replay.align.grading import GradedPairs
 from replay.align.near_copies import NearCopies, Views
-from replay.align.population import POPULATION
+from replay.align.design_population import POPULATION
 from replay.align.rows import RowSets
 from replay.align.settings import Experiment
 from replay.align.split import Split

@@ -15,7 +15,6 @@ from replay.format_1 import UNREPORTED
 from replay.manifest import SIDES
 from replay.shapes import agree, conform, require, require_keys
 
-GATE_MARGIN = 1e-3
 MOST_NULL_PAIRS = 1_000
 CELL_KEYS = ("fits", "scored_pairs", "near_copies", "same_features", "oracle", "gate", "decision")
 FIT_KEYS = ("rows", "sources", "exposed", "details", "scores", "grading")
@@ -120,10 +119,11 @@ class CellCheck:
         rows = self._scored_rows(self.first, None)
         foscttm = self._check_foscttm(found["foscttm"], rows, gate.mapping, "gate.foscttm")
         lead = found["objective"] - details["objectives"][details["chosen"]]
+        margin = self.experiment.aligners[self.first.name].gate_margin
         states = {
             "deeper" if deeper else "shallower" if shallower else "tied"
-            for deeper in below(GATE_MARGIN, lead)
-            for shallower in below(lead, -GATE_MARGIN)
+            for deeper in below(margin, lead)
+            for shallower in below(lead, -margin)
         }
         state = self.agreement.outcome(found["state"], states, "gate.state")
         return {"objective": gate.objective, "foscttm": foscttm, "state": state}

@@ -93,7 +93,7 @@ class Fit:
         elif self.settings["shuffled"]:
             x, y = self._pairs_to_shuffle
             rows = [x, y.take(self._shuffled_partners(len(x), draw), axis=0)]
-        known = [own.of(self.known[side])[:] for side, own in sides.items()]
+        known = [own.of(self.known[side]) for side, own in sides.items()]
         a, b = (len(own.mean) for own in sides.values())
         stream, solver = (seed, f"{self.sets.purpose}/random", draw), experiment.solver
         return Given(rows[0], rows[1], known, (a, b), seed, stream, solver, self.witnesses, self._details)

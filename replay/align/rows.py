@@ -96,6 +96,10 @@ class Prepared:
         """Other stored rows, prepared as these are."""
         return Prepared(self.stored, rows, self.mean)
 
+    def as_stored(self, most: int | None = None) -> Matrix:
+        """A copy of these rows, or of the first `most`, not prepared. It leads back to no other row."""
+        return self.stored[self.rows[:most]]
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -22,6 +22,7 @@ SOLVER = {
     "steps": STEPS,
     "effort": range(1, 10**9 + 1),
     "unequal_sides?": ("cut",),
+    "population?": {"size": COUNT, "generations": COUNT},
     "search": {
         "components": range(1, 10_001),
         "trials": COUNT,
@@ -80,6 +81,9 @@ class Experiment:
             if fit["aligner"] == "pairs-only":
                 pairs = fit.get("known", self.split.get("pairs", 0))  # A file lists at least one.
                 _require(pairs != 0, f"fits, {name}", "a known pair or more for pairs-only", pairs)
+        is_used = any(fit["aligner"] == "population" for fit in self.fits.values())
+        expected = "the key population exactly if a fit has that aligner"
+        _require(is_used == ("population" in self.solver), "solver", expected, list(self.solver))
         self.blind = self._with_role("blind")
         self.controls = self._with_role("chance") + tuple(n for n in self.fits if self.fits[n]["shuffled"])
         self.seeded = {name: name in self.blind + self.controls for name in self.fits}

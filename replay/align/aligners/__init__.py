@@ -12,6 +12,7 @@ from replay.align.witnesses import Witnesses
 from replay.shapes import require
 
 LARGEST_ENTRY = 1e6
+GATE_MARGIN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Given:
 
     x: Prepared | Matrix  # Prepared rows: `x[:]` is all of them, as an array.
     y: Prepared | Matrix
-    known: list[Matrix]  # Xp and Yp.
+    known: list[Prepared]  # Xp and Yp.
     widths: tuple[int, int]
     seed: int
     stream: tuple[int, str, int]  # That of a chance aligner.
@@ -33,13 +34,14 @@ class Given:
 class Rebuilt:
     mapping: Matrix
     details: dict[str, Any] = field(default_factory=dict)  # The reported ones must agree with these.
-    gate: Callable[[Prepared, Prepared], Run] | None = None  # From the training pairs, to the gate's chain.
+    gate: Callable[[Prepared, Prepared], Run] | None = None  # From the training pairs, to the gate's end.
 
 
 @dataclass(frozen=True)
 class Aligner:
     role: Literal["blind", "supervised", "chance"]
     rebuild: Callable[[Given], Rebuilt]
+    gate_margin: float = GATE_MARGIN  # Objectives that are this close are tied.
 
 
 def _stored(given: Given) -> Rebuilt:

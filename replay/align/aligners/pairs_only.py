@@ -6,7 +6,7 @@ from replay.align.certificates import cross, polar_within
 
 def pairs_only(given: Given) -> Rebuilt:
     """W = polar(cross(Xp, Yp)). Its role is blind, so the solver rows have prepared those pairs."""
-    x, y = given.known
+    x, y = (pairs[:] for pairs in given.known)
     return Rebuilt(polar_within([x], given.widths)(cross(x, y)))
 
 

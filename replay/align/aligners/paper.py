@@ -17,7 +17,8 @@ class Paper:
         self.size, clusters = min(self.solver["batch"], len(given.x), len(given.y)), self.solver["clusters"]
         expected = f"a batch of at least {clusters} rows, one for each cluster"
         require(self.size >= clusters, "rows", self.witnesses.where("batch"), expected, self.size)
-        self.space = Space([given.x[:], given.y[:]], given.known, given.seed, given.witnesses)
+        known = [pairs[:] for pairs in given.known]
+        self.space = Space([given.x[:], given.y[:]], known, given.seed, given.witnesses)
         self.is_cut, self.limit = is_cut, self.size if is_cut else self.solver["batch"]  # b*; `size` is B.
 
     def run(self) -> Run:

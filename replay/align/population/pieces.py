@@ -1,0 +1,20 @@
+"""Work in pieces that fit the processor's cache. Each is exact by itself, so threads cannot change a bit."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from replay.deadline import Deadline
+from replay.vectors import blocks
+
+CACHED_ENTRIES = 2**17
+Answer = TypeVar("Answer")
+
+
+def in_pieces(work: Callable[[slice], Answer], count: int, entries: int, deadline: Deadline) -> list[Answer]:
+    """`work` for consecutive slices of `count` things, each of which has this many entries."""
+
+    def checked(piece: slice) -> Answer:
+        deadline.check()
+        return work(piece)
+
+    return list(map(checked, blocks(count, max(CACHED_ENTRIES // entries, 1))))
