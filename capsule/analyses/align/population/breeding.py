@@ -65,7 +65,7 @@ def children(level: Level, parents: Array, count: int, seed: int, purpose: str, 
     choices = draws.uniform(seed, f"{purpose}/children", index, count * (CROWD + 2)).reshape(count, -1)
     edits, others = (choices[:, :2] * REGIONS).astype(int).T, (choices[:, 2:] * len(parents)).astype(int)
     firsts, bred = others[:, :2].min(1), []
-    for number, move in enumerate(MOVES):
+    for number, move in enumerate(MOVES[:count]):
         own = slice(number, None, len(MOVES))
         first, second, edit = parents[firsts[own]], parents[others[own, 2]], edits[0, own]
         if move == "mirror":
