@@ -25,6 +25,7 @@ class Findings:
     coverage: str  # How much was recomputed, as in "720 of 720 assignments recomputed".
     not_proved: tuple[str, ...] = ()  # Beyond what replay proves of no record.
     fold: str | None = None  # The column from which a table that is too wide goes on in a second block.
+    blindness: dict[str, bool] | None = None  # For a map: whether each blind fit is proved to be blind.
 
 
 class Analysis(Protocol):

@@ -15,6 +15,8 @@ LONGEST_MESSAGE = 5_000
 MOST_ROWS, MOST_DEPARTURES = 100, 20
 REHEARSAL = "REHEARSAL: this record is a rehearsal, and not the study's result. In place of the real data:"
 STATUSES = ("agrees", "disagrees", "could not check")  # By exit code.
+BLINDNESS = {True: "proved", False: "needs `capsule rerun`"}
+REPEATED = " (repeated from its rows and any known pairs alone)"
 NOT_PROVED = (
     "that the features came from the named encoders or files, or belong to the named items:"
     " `capsule rerun --inputs` extracts them again",
@@ -66,6 +68,7 @@ def record_text(outcome: Outcome, brief: bool) -> str:
             lines += ["", *table_lines(findings.rows, findings.fold), ""]
         agreement = "; the record agrees." if outcome.error is None else "."
         lines.append(harmless(findings.coverage) + agreement)
+        lines += blindness_lines(findings.blindness or {})
         if not brief:
             if grade := findings.summary.get("grade"):
                 lines.append(f"Grade: {grade}.")
@@ -81,6 +84,13 @@ def _paragraph(label: str, text: str) -> list[str]:
     """Further lines start past the label, so a record's text cannot pass for one."""
     indent = " " * len(label)
     return textwrap.wrap(harmless(text), WIDTH, initial_indent=label, subsequent_indent=indent)
+
+
+def blindness_lines(fits: dict[str, bool]) -> list[str]:
+    return [
+        f"Fit {harmless(name)}, blindness: {BLINDNESS[is_proved]}{REPEATED if is_proved else ''}."
+        for name, is_proved in fits.items()
+    ]
 
 
 def chronology_lines(chronology: Chronology) -> list[str]:
@@ -185,6 +195,7 @@ def json_text(outcomes: list[Outcome], bundled: bool) -> str:
 
 def _record_json(outcome: Outcome) -> dict[str, Any]:
     findings, error = outcome.findings, outcome.error
+    blindness = findings.blindness if findings else None
     return {
         "rehearsal": None if outcome.stand_in is None else f"{REHEARSAL} {outcome.stand_in}",
         "path": outcome.path,
@@ -197,6 +208,7 @@ def _record_json(outcome: Outcome) -> dict[str, Any]:
         "status": STATUSES[outcome.exit_code],
         "error": error and {"check": error.check, "where": error.where, "problem": error.problem},
         "coverage": findings and findings.coverage,
+        "blindness": blindness and {name: BLINDNESS[is_proved] for name, is_proved in blindness.items()},
         "verdict": findings and findings.summary["verdict"],
         "chronology": outcome.chronology and asdict(outcome.chronology),
         "summary": findings and findings.summary,

@@ -1,29 +1,30 @@
 """The `map` analysis, written from docs/map-format.md and its pages on aligners, designs and grades.
 
-    settings       Settings, and every rule that needs no rows
-    split          A split
-    population     A design's population and sets
-    design         What fits and scores ask of those sets
-    rows           Preparing rows
-    distances      Nearest, and farthest first
-    near_copies    Near-copies, and thinning
-    fits           Fits
-    aligners/      One file for each aligner
-    chains         Their building blocks: batches, cluster starts and chains
-    certificates   The polar factor, and the checks of assignments, clusters and bases
-    witnesses      Witnesses
-    scores         Scores
-    retrieval      `ahead` and `level`
-    metrics/       One file for each metric
-    grading        The evidence for a grade
-    groups         Its groups
-    cell           Cells, and the gate
-    summary        Summary
-    estimates      Its estimates, and the bootstrap
-    decision       Decision rules
-    grade          The grade
-    agreement      Agreement
-    table          What a reviewer is shown
+    settings           Settings, and every rule that needs no rows
+    split              A split
+    design_population  A design's population and sets
+    design             What fits and scores ask of those sets
+    rows               Preparing rows
+    distances          Nearest, and farthest first
+    near_copies        Near-copies, and thinning
+    fits               Fits
+    aligners/          One file for each aligner
+    chains             Their building blocks: batches, cluster starts and chains
+    certificates       The polar factor, and the checks of assignments, clusters and bases
+    population/        The population search, which is repeated in full
+    witnesses          Witnesses
+    scores             Scores
+    retrieval          `ahead` and `level`
+    metrics/           One file for each metric
+    grading            The evidence for a grade
+    groups             Its groups
+    cell               Cells, and the gate
+    summary            Summary
+    estimates          Its estimates, and the bootstrap
+    decision           Decision rules
+    grade              The grade
+    agreement          Agreement
+    table              What a reviewer is shown
 
 Those modules know format 2 alone. A record of format 1 is translated here, as it enters.
 """
@@ -39,10 +40,10 @@ from replay import format_1
 from replay.align import table
 from replay.align.cell import CellCheck
 from replay.align.design import Design
+from replay.align.design_population import POPULATION
 from replay.align.fits import Workspace
 from replay.align.grading import GradedPairs
 from replay.align.near_copies import NearCopies, Views
-from replay.align.design_population import POPULATION
 from replay.align.rows import RowSets
 from replay.align.settings import Experiment
 from replay.align.split import Split
@@ -88,8 +89,17 @@ def check(record: Record) -> Findings:
         summary = record.summary
         marks = {name: {"borderline": keys["borderline"]} for name, keys in checked.items()}
         cells = [cell.heading() | cell.reported | marks.get(cell.name, {}) for cell in record.cells]
-    coverage = "{maps:,} maps rebuilt, {starts:,} cluster starts and {assignments:,} assignments certified"
-    return Findings(cells, summary, rows, coverage.format_map(certified), not_proved)
+    blindness = table.blindness(experiment, list(checked.values()))
+    return Findings(cells, summary, rows, _coverage(certified), not_proved, blindness=blindness)
+
+
+def _coverage(counts: Counter[str]) -> str:
+    parts = ["{maps:,} maps rebuilt"]
+    if counts["searches"]:
+        parts.append("{searches:,} of them by repeating the search")
+    if counts["assignments"]:
+        parts.append("{starts:,} cluster starts and {assignments:,} assignments certified")
+    return ", ".join(parts).format_map(counts)
 
 
 def _check_cells(

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from replay.align.near_copies import NearCopies, Views
 from replay.align.design_population import Population
+from replay.align.near_copies import NearCopies, Views
 from replay.align.rows import Column, Indices, RowSets
 from replay.align.settings import WHERE, Experiment
 from replay.errors import Disagreement, differences, limit

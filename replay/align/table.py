@@ -10,12 +10,17 @@ from replay.errors import listing
 
 Entry = dict[str, Any]
 FIGURES = ("foscttm", "recall@1", "class_hit@1")
-OF_BLIND_FITS = (
-    "that a map's search was blind: its clusterings and cluster matchings are checked to be local optima, and"
-    " its assignments to be within 0.001 a row of the best, which leaves room to steer; `capsule rerun`"
-    " repeats the search itself",
-    "that no better map exists, or how much effort the cluster matchings were given",
+OF_REPEATED_FITS = (
+    "that a blind fit's seed, settings, row order and features were not chosen by looking at results"
 )
+OF_BLIND_FITS = "that no better map exists"
+OF_CERTIFIED_FITS = (
+    "that a fit by `paper` or `search` was blind: its clusterings and cluster matchings are checked to be"
+    " local optima, and its assignments to be within 0.001 a row of the best, which leaves room to steer;"
+    " `capsule rerun` repeats the search itself",
+    "how much effort the cluster matchings were given",
+)
+CERTIFIED = ("paper", "search")
 OF_A_SPLIT = ("that the classes and known pairs of a map are those in the pinned files",)
 OF_A_DESIGN = (
     "that a design's population is the one in the pinned files, or that different sources are unrelated",
@@ -99,9 +104,19 @@ def _outcome(experiment: Experiment, decision: Entry | None, fit: str) -> str | 
     return "beats" if decision["beats"][fit] else "fails"
 
 
+def blindness(experiment: Experiment, cells: list[Entry]) -> dict[str, bool]:
+    """For each blind fit that some cell holds, whether it is proved to be blind."""
+    held = (name for name in experiment.blind if any(name in cell["fits"] for cell in cells))
+    return {name: experiment.aligners[name].is_repeated for name in held}
+
+
 def not_proved(experiment: Experiment, cells: list[Entry], record_format: int) -> tuple[str, ...]:
     """It names what a record chooses for itself, and that makes a verdict easier to reach."""
-    claims = [*OF_BLIND_FITS, *(OF_A_SPLIT if experiment.split else OF_A_DESIGN)]
+    proved = blindness(experiment, cells)
+    claims = [OF_REPEATED_FITS] if any(proved.values()) else []
+    claims += OF_CERTIFIED_FITS if any(experiment.fits[n]["aligner"] in CERTIFIED for n in proved) else ()
+    claims += [OF_BLIND_FITS] if proved else []
+    claims += OF_A_SPLIT if experiment.split else OF_A_DESIGN
     fits = [(name, fit) for cell in cells for name, fit in cell["fits"].items()]
     if unknown := {name for name, _ in fits if experiment.aligners.get(name) is UNKNOWN}:
         claims.append(  # It names them all, so that none can hide behind others.

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from replay.align import certificates, population
+from replay.align import certificates, design_population
 from replay.align.agreement import Agreement
 from replay.align.decision import by_bootstrap
 from replay.align.estimates import Estimator
@@ -262,7 +262,7 @@ def test_a_failed_cell_withholds_the_verdict_and_the_scores(selected):
 def test_limits(selected, monkeypatch):
     monkeypatch.setattr("replay.align.design.MOST_BOOTSTRAP_WORDS", 999)
     refused(selected, "at most 999 groups times draws, found 1,000")
-    monkeypatch.setattr(population, "MOST_ROWS", 179)
+    monkeypatch.setattr(design_population, "MOST_ROWS", 179)
     refused(selected, "at most 179 rows")
     manifest("seeds", to=list(range(4_000)))(selected)
     reseal(selected)

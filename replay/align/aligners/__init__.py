@@ -41,6 +41,7 @@ class Rebuilt:
 class Aligner:
     role: Literal["blind", "supervised", "chance"]
     rebuild: Callable[[Given], Rebuilt]
+    is_repeated: bool = False  # Whether no witness has a say in its map, which proves a blind fit blind.
     gate_margin: float = GATE_MARGIN  # Objectives that are this close are tied.
 
 

@@ -10,4 +10,4 @@ def pairs_only(given: Given) -> Rebuilt:
     return Rebuilt(polar_within([x], given.widths)(cross(x, y)))
 
 
-ALIGNERS = {"pairs-only": Aligner("blind", pairs_only)}
+ALIGNERS = {"pairs-only": Aligner("blind", pairs_only, is_repeated=True)}

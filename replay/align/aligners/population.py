@@ -36,4 +36,4 @@ def population(given: Given) -> Rebuilt:
     return Rebuilt(found.mapping, details, from_pairs)
 
 
-ALIGNERS = {"population": Aligner("blind", population, GATE_MARGIN)}
+ALIGNERS = {"population": Aligner("blind", population, is_repeated=True, gate_margin=GATE_MARGIN)}

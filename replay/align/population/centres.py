@@ -28,7 +28,7 @@ RIDGE = 2.0**12
 
 
 class Centres:
-    """k `directions` and `sizes`, with `features` U, `weighted` Ua and `duals` Z, each (k, r), and `known` Up."""
+    """`features` U, `weighted` Ua and `duals` Z are (k, r), and the `known` rows' features Up are (p, r)."""
 
     def __init__(self, side: Side, stage: Stage, generation: int, draws: Draws) -> None:
         rows, known = side.described(stage.components, stage.whitening)

@@ -1,4 +1,4 @@
-"""`couple`: Sinkhorn's scaling in whole numbers, for each of a stack of scores. Most of the time goes here."""
+"""`couple`: Sinkhorn's scaling in whole numbers, for each of a stack of scores."""
 
 import numpy as np
 

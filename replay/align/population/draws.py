@@ -16,8 +16,9 @@ class Draws:
     seed: int
 
     def noise(self, purpose: str, index: int, *shape: int) -> Matrix:
-        """Whole numbers from -2^11 to 2^11 - 1."""
-        return (self._words(purpose, index, shape) >> np.uint64(52)) - 2.0**11
+        """Each word's top 12 bits, less 2^11. Its last two bytes hold them, which spares a copy of all."""
+        tops = self._words(purpose, index, shape).view("<u2")[..., 3::4]
+        return (tops >> 4).astype(np.int16) - 2**11
 
     def uniform(self, purpose: str, index: int, *shape: int) -> Matrix:
         return (self._words(purpose, index, shape) >> np.uint64(11)) / 2.0**53

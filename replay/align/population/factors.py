@@ -14,7 +14,7 @@ SIGN_STEPS = 7 * [(2.25, 1.5)] + 3 * [(1.5, 0.5)]
 
 
 def whitener(gram: Matrix) -> Matrix:
-    """The inverse of the Cholesky factor of G (r, r), with a row of zeros for each pivot that is too small."""
+    """The inverse of the Cholesky factor of G (r, r), with a row of zeros for each small pivot."""
     size, least = len(gram), LEAST_PIVOT * np.abs(gram).max()
     tableau = np.hstack([gram, np.eye(size)])
     for i, row in enumerate(tableau):

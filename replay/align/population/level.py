@@ -45,17 +45,25 @@ class Rated:
 
     def fittest(self, count: int) -> "Rated":
         """The best, less any that is too like a better one that is kept."""
-        alike = cosines(self.candidates, self.candidates) > MOST_ALIKE
         kept: list[int] = []
+        halves = np.empty((count, self.candidates[0].size), np.float32)  # Of those that are kept.
         for place in np.argsort(-self.objectives, kind="stable"):
-            if len(kept) < count and not alike[place, kept].any():
+            half = halved(self.candidates[place])
+            if (cosines(halves[: len(kept)], half) <= MOST_ALIKE).all():
+                halves[len(kept)] = half
                 kept.append(int(place))
+                if len(kept) == count:
+                    break
         return Rated(self.candidates[kept], self.objectives[kept])
 
 
-def cosines(candidates: Matrix, others: Matrix) -> Matrix:
-    left, right = (rounded(stack, 2).reshape(len(stack), -1) for stack in (candidates, others))
-    return double(left @ right.T) / (NORM / 2) ** 2
+def halved(candidate: Matrix) -> Matrix:
+    """Its entries in one row, and small enough for a cosine to be exact in float32."""
+    return rounded(candidate, 2).ravel()
+
+
+def cosines(halves: Matrix, half: Matrix) -> Matrix:
+    return double(halves @ half) / (NORM / 2) ** 2
 
 
 class Level:

@@ -1,8 +1,10 @@
 """The numbered stages: generations of candidates, each on a level of its own."""
 
+import numpy as np
+
 from replay.align.population.arithmetic import normal
 from replay.align.population.breeding import children
-from replay.align.population.level import Level, Problem, Rated, cosines
+from replay.align.population.level import Level, Problem, Rated, cosines, halved
 from replay.align.population.stages import NUMBERED
 from replay.align.rows import Matrix
 
@@ -21,7 +23,7 @@ def search(problem: Problem, size: int, generations: int) -> tuple[Matrix, Level
             level = Level(problem, stage, generation)
             entrants = level.improve(level.inherit(*last), INHERITED_STEPS) if last else _starts(level)
             survivors = _survivors(level, entrants)
-            agrees = cosines(entrants.candidates[:1], survivors[:1]).item() > AGREEING_COSINE
+            agrees = cosines(halved(entrants.candidates[0]), halved(survivors[0])) > AGREEING_COSINE
             agreements = agreements + 1 if agrees else 0
             last, generation = (survivors, level), generation + 1
         taken.append(generation)
@@ -30,7 +32,7 @@ def search(problem: Problem, size: int, generations: int) -> tuple[Matrix, Level
 
 def _starts(level: Level) -> Rated:
     noise = level.problem.draws.noise("starts", 0, STARTS_A_SURVIVOR * level.stage.survivors, *level.shape)
-    return level.improve(normal(noise), START_STEPS)
+    return level.improve(np.concatenate([normal(start[None]) for start in noise]), START_STEPS)
 
 
 def _survivors(level: Level, entrants: Rated) -> Matrix:
