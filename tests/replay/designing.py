@@ -56,6 +56,7 @@ closes = 0.5
 """
 THINNED = """
 x.wide.features = "wide.npy"
+map.method = "search"
 
 [map.search]
 components = 3

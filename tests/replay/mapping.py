@@ -18,6 +18,7 @@ x.a.features = "x.npy"
 y.b.features = "y.npy"
 
 [map]
+method = "search"
 labels = ["x.txt", "y.txt"]
 pairs = 2
 clusters = 4
@@ -107,15 +108,16 @@ def write_inputs(folder):
 
 
 PAPER = ("--method", "paper", *SMALL)
+CHALLENGED = ("--method", "search", *SMALL)
 COPIES = ("--near-copies", "ignore", *PAPER)
 COMMANDS = {
     "search": ("run", "."),
     **{name.removesuffix("-study"): ("run", name) for name in STUDIES},
     "repeated": ("align", "repeated-x.npy", "repeated-y.npy", "--holdout", "0", "--labels", "x.txt", *COPIES),
     "near-copy": ("align", "near-copy-x.npy", "near-copy-y.npy", *COPIES),
-    "rank-deficient": ("align", "flat.npy", "y.npy", "--pairs", "pairs.csv", *SMALL),
+    "rank-deficient": ("align", "flat.npy", "y.npy", "--pairs", "pairs.csv", *CHALLENGED),
     "settled": ("align", "y.npy", "x.npy", "--seeds", "2", *PAPER[:-1], "50"),
-    "unequal-search": ("align", "fewer.npy", "x.npy", "--unpaired", *SMALL),
+    "unequal-search": ("align", "fewer.npy", "x.npy", "--unpaired", *CHALLENGED),
     "unpaired": (
         *("align", "x.npy", "fewer.npy", "--unpaired", "--pairs", "pairs.csv", *PAPER),
         *("--labels", "x.txt", "--labels", "fewer.txt"),

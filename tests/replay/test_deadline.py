@@ -54,8 +54,14 @@ def test_hours_are_a_plain_number(hours, honest):
     assert "expected a number of hours" in replay(honest, f"--hours={hours}").stderr
 
 
-@pytest.mark.parametrize(("given", "large", "expected"), [(None, 0, "1"), ("3", 0, "3"), (None, 1, "None")])
-def test_small_records_get_one_thread(given, large, expected, record):
+@pytest.mark.parametrize(
+    ("given", "large", "solver", "expected"),
+    [(None, 0, None, "1"), ("3", 0, None, "3"), (None, 1, None, "None"), (None, 1, "population", "1")],
+)
+def test_small_records_and_repeated_searches_get_one_thread(given, large, solver, expected, record):
+    if solver:
+        with edit_json(record / "manifest.json") as manifest:
+            manifest["map"] = {"solver": {solver: {}}}
     if large:
         os.truncate(record / "features/x/a.npy", threads.LARGE_VIEW)
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}

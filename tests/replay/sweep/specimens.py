@@ -18,7 +18,9 @@ ROWS = 40
 MATCH = 'analysis = "match"\nmatch.effort = 0.05\n'
 MAP = 'analysis = "map"\nmap.clusters = 3\nmap.restarts = 2\nmap.steps = 1\nmap.effort = 100\n'
 PAPER = MAP + 'map.method = "paper"\n'
-SEARCH = """map.search = { components = 3, trials = 2, clusters = [3, 2], restarts = 1, batch = 12, rounds = [
+POPULATION = 'analysis = "map"\nmap.nulls = 2\nmap.population = { size = 4, generations = 1 }\n'
+SEARCH = """map.method = "search"
+map.search = { components = 3, trials = 2, clusters = [3, 2], restarts = 1, batch = 12, rounds = [
     { batch = 10, steps = 1, keep = 1 }] }
 """
 CONDITIONS = """match.zscore = true
@@ -79,6 +81,7 @@ STUDIES = {
     "match, conditions": (9, MATCH + CONDITIONS),
     "map, paper": (ROWS, PAPER + "map.nulls = 3\nmap.batch = 12"),
     "map, search and known pairs": (ROWS, MAP + SEARCH + "map.nulls = 2\nmap.pairs = 2"),
+    "map, population": (ROWS, POPULATION),
     "map, classes and holdout 0": (20, PAPER + LABELS + "map.nulls = 2\nmap.holdout = 0"),
     "map, a part held out": (
         ROWS,
