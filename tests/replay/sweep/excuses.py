@@ -33,6 +33,7 @@ EXCUSES = {
     ],
     "The setting is not used in this record": [
         r"(map(?!.*search.*: manifest)|design).*: manifest.json map/(solver/)?search/",
+        r"map, population: manifest.json map/solver/(clusters|restarts|steps): ",
         r"map, search.*: manifest.json map/solver/search/clusters/1: duplicated",  # There are two trials.
         r"map, format 1, map-unpaired.*: manifest.json map/(nulls|margin): (nudged|replaced)",
         r"design, probe.*: manifest.json map/(solver/\w+|design/bootstrap): ",
