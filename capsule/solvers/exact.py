@@ -5,8 +5,6 @@ whole number, and small enough for its type. The rest is arithmetic on single en
 `docs/population-format.md` defines each function, and shows that the sums are small enough.
 """
 
-import math
-
 import numpy as np
 
 from capsule import draws
@@ -43,8 +41,8 @@ def unit(rows: Array, length: float) -> Array:
 
 
 def dot(first: Matrix, second: Matrix) -> float:
-    """The sum of the entries' products, correctly rounded, for whole matrices with at most 2^14 columns."""
-    return math.fsum((first * second).sum(-1))
+    """The sum of the entries' products, for whole matrices. It may pass 2^53, so it is taken in integers."""
+    return float(sum((first.astype(np.int64) * second.astype(np.int64)).sum(-1).tolist()))
 
 
 def noise(seed: int, purpose: str, index: int, *shape: int) -> Matrix:

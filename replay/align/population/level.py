@@ -19,7 +19,7 @@ from replay.align.rows import Matrix
 from replay.deadline import Deadline
 
 COUPLING_STEPS, LAST_COUPLING_STEPS = 3, 8
-KNOWN_PAIRS_OFFSET = 100  # Each of p known pairs weighs 1 / (p + this).
+KNOWN_PAIRS_OFFSET = 150  # Each of p known pairs weighs 1 / (p + this).
 MOST_ALIKE = 0.92
 
 

@@ -13,9 +13,9 @@ from replay.align.population.level import KNOWN_PAIRS_OFFSET, Level
 from replay.align.population.side import Side
 from replay.align.rows import Indices, Matrix
 
-FINE_COMPONENTS, FINE_WHITENING = 256, 2
+FINE_COMPONENTS, FINE_WHITENING = 256, 4
 BATCH, MOST_BATCHES = 4_096, 4
-SHARPNESSES = (4, 4, 4, 6, 6, 6, 8, 8)  # One for each step.
+SHARPNESSES = (4, 4, 4, 6, 6, 8)  # One for each step.
 COUPLING_STEPS = 4
 SPREAD_ROWS, SPREAD_GRID = 256, 2**8
 CARRIED_GRID = 16

@@ -10,7 +10,7 @@ from replay.align.rows import Matrix
 
 STARTS_A_SURVIVOR = 4
 START_STEPS, INHERITED_STEPS, CHILD_STEPS, FITTER_CHILD_STEPS = 10, 6, 5, 5
-AGREEING_COSINE, AGREEMENTS_TO_END = 0.9, 3
+AGREEING_COSINE, AGREEMENTS_TO_END = 0.9, 4
 
 
 def search(problem: Problem, size: int, generations: int) -> tuple[Matrix, Level, list[int]]:

@@ -14,7 +14,7 @@ from capsule.solvers.arrays import Array, Matrix, double, on_host, single
 
 STEPS = 4
 PLAIN_COMPONENTS = 32
-LIKENESS, LEAST_MISFIT = 0.004, 0.02
+LIKENESS, LEAST_MISFIT = 0.008, 0.02
 TIED = 0.01
 
 

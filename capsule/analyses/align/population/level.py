@@ -17,7 +17,7 @@ from capsule.solvers.arrays import Array, Matrix, double, namespace, on_host, pl
 CANDIDATE_LENGTH = 2.0**12
 SINKHORN_STEPS, LAST_SINKHORN_STEPS = 3, 8
 SCORES_AT_ONCE = 2**17  # They stay in a processor's cache.
-PAIRS_FOR_HALF = 100  # So many known pairs weigh half as much as all other rows.
+PAIRS_FOR_HALF = 150  # So many known pairs weigh half as much as all other rows.
 
 
 class Rated(NamedTuple):

@@ -9,9 +9,9 @@ from capsule.analyses.align.population.sides import LENGTH, MOST_AXES, Rows, Who
 from capsule.solvers import exact
 from capsule.solvers.arrays import Array, Indices, Matrix, double, on_host, product, single
 
-WHITENING = 2
+WHITENING = 4
 BATCH, MOST_BATCHES = 4_096, 4
-SHARPNESSES = (4, 4, 4, 6, 6, 6, 8, 8)  # One for each step.
+SHARPNESSES = (4, 4, 4, 6, 6, 8)  # One for each step.
 SINKHORN_STEPS, POLAR_STEPS = 4, 10
 SPREAD_ROWS = 256
 PARTNER = 2.0**8  # A row's partners, summed under a plan, are scaled to this weight.
