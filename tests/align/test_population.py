@@ -99,12 +99,17 @@ def test_known_pairs_settle_what_geometry_cannot():
     assert scored(fits)["foscttm"] < 0.05 and scored(fits, "blind-0")["foscttm"] > 0.2
 
 
-def test_torch_gives_the_same_bits(monkeypatch):
-    plain = api.align(X, Y, pairs=3, nulls=2, population=BRIEF)
-    monkeypatch.setattr(device, "choose", lambda request: "torch-cpu")
+@pytest.mark.parametrize("name", ["torch-cpu", "cuda"])
+def test_torch_gives_the_same_bits(name, monkeypatch):
+    import torch
+
+    if name == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    plain = api.align(X, Y, pairs=3, nulls=2, population=BRIEF, device="cpu")
+    monkeypatch.setattr(device, "choose", lambda request: name)
     monkeypatch.setattr(device, "describe", str)
     on_torch = api.align(X, Y, pairs=3, nulls=2, population=BRIEF)
-    assert json.loads((on_torch.path / "environment.json").read_text())["device"] == "torch-cpu"
+    assert json.loads((on_torch.path / "environment.json").read_text())["device"] == name
     assert blind_fit(on_torch)["details"] == blind_fit(plain)["details"]
     assert np.array_equal(on_torch.map().matrix, plain.map().matrix)
     assert_replays(on_torch.path)

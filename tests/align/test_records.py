@@ -135,15 +135,16 @@ def test_a_map_swapped_for_the_paired_one_is_rejected(study):
 def test_the_reference_study_runs_again_to_its_verdict(capsule):
     capsule("run", "digits", "--out", "record")
     reference = ROOT / "features/digits/reference"
-    summaries = results_of("record")["summary"], load(reference).results["summary"]
-    for summary in summaries:
-        del summary["view_pairs"][0]["fits"]  # Another BLAS may take the search along another path.
-    assert summaries[0] == summaries[1]
+    ours, theirs = results_of("record"), load(reference).results
+    assert ours["cells"][0]["fits"]["blind"]["details"] == theirs["cells"][0]["fits"]["blind"]["details"]
+    for results in (ours, theirs):
+        del results["summary"]["view_pairs"][0]["fits"]  # Another BLAS rounds the scores differently.
+    assert ours["summary"] == theirs["summary"]
     assert_replays(reference, "record")
 
 
 def test_the_papers_method_gives_its_published_figure_on_pbmc(study, shared_data):
-    """One seed, with less tabu effort. `benchmarks/maps.py` runs five with the defaults."""
+    """One seed, with less tabu effort."""
     x, y = (np.load(shared_data / "pbmc" / name) for name in ("rna.npy", "atac.npy"))
     results = study(
         x, y, method="paper", holdout=0, clusters=30, restarts=30, steps=100, effort=10_000, nulls=9

@@ -49,6 +49,10 @@ CANNOT = {
     "neither works": "That the blind solver is at fault. The features, the task or the pairing may not suit.",
     "investigate": "That the blind fit works, or that it fails.",
 }
+NOT_PROVED_UNPICKED = (
+    "That the seed and the settings were not picked for their result. Replay repeats the population search, "
+    "which proves it blind, and “capsule rerun” tries other seeds."
+)
 NOT_UNIVERSAL = (
     "That other models or other data would agree. A new seed tries the solver again, and not the encoders."
 )
@@ -77,7 +81,8 @@ def finding(record: Record) -> Finding:
             0, "How the map does on new items. None was held out: it is scored on the rows that it saw."
         )
     if experiment.graded_fit:
-        result.cannot.append(NOT_PROVED_BLIND)
+        repeated = experiment.fits[experiment.graded_fit].aligner == "population"
+        result.cannot.append(NOT_PROVED_UNPICKED if repeated else NOT_PROVED_BLIND)
     if experiment.effects or any(fit.apart for fit in experiment.fits.values()):
         result.cannot.append("That rows of different sources are unrelated. Only known ids were compared.")
     made = {name: experiment.fits[name] for cell in record.results["cells"] for name in cell["fits"]}
