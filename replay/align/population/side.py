@@ -20,8 +20,9 @@ class Side:
 
     def __init__(self, name: str, stored: Matrix, known: Matrix, draws: Draws, deadline: Deadline) -> None:
         self.name, self._deadline = name, deadline
-        sums = in_pieces(lambda piece: unit(stored[piece], FULL).sum(axis=0), *stored.shape, deadline)
-        self._mean = sum(sums) / len(stored)
+        width = stored.shape[1]
+        sums = in_pieces(lambda piece: unit(stored[piece], FULL).sum(axis=0), len(stored), width, deadline)
+        self._mean = sum(sums, np.zeros(width)) / len(stored)
         self.rows, self.known = self.centred(stored), self.centred(known[:MOST_KNOWN])
         self.searched = self.rows[:MOST_SEARCHED]
         self._axes, self._variances = self._principal_axes(draws)
@@ -33,7 +34,7 @@ class Side:
         def fill(piece: slice) -> None:
             rows[piece] = unit(unit(stored[piece], FULL) - self._mean, LENGTH)
 
-        in_pieces(fill, *stored.shape, self._deadline)
+        in_pieces(fill, len(stored), len(self._mean), self._deadline)
         return rows
 
     def components(self, rows: Matrix, count: int, whitening: int) -> Matrix:
@@ -44,7 +45,7 @@ class Side:
         def scale(piece: slice) -> None:
             components[piece] = unit(components[piece] / divisors, LENGTH)
 
-        in_pieces(scale, *components.shape, self._deadline)
+        in_pieces(scale, len(rows), len(basis), self._deadline)
         return components
 
     def described(self, count: int, whitening: int) -> tuple[Matrix, Matrix]:
