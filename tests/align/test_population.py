@@ -13,6 +13,8 @@ from benchmarks.fits import Trial
 from benchmarks.planted import equal_clusters, planted
 from capsule import device
 from capsule.analyses.align.population import stages, transport
+from capsule.analyses.align.population.centres import described
+from capsule.analyses.align.population.sides import WholeSide
 from tests.align.conftest import BRIEF, scored
 from tests.claims.honest import OTHER_KERNEL, Variant
 from tests.conftest import ROOT, assert_replays, replay
@@ -89,6 +91,15 @@ def test_clusters_whose_sizes_differ_by_sampling_are_not_swapped(seed):
     trial = Trial(x, y, seed)
     mapped = trial.embedded(trial.fit("population"))
     assert api.retrieval_metrics(*mapped, labels[trial.split.scored[:, 0]])["class_hit@1"] > 0.95
+
+
+@pytest.mark.parametrize("count", [20, 150])
+def test_a_known_row_at_a_centre_has_nearly_its_features(count):
+    """With few centres, the features span the kernel's negative directions too."""
+    rows = WholeSide("x", X, X[:0], 0).rows
+    directions = described(rows, rows[:0], np.arange(count), 64).directions
+    found = described(rows, directions, np.arange(count), 64)
+    assert np.linalg.norm(found.known - found.features) < 0.3 * np.linalg.norm(found.features)
 
 
 def test_known_pairs_settle_what_geometry_cannot():

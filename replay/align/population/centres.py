@@ -37,10 +37,12 @@ class Centres:
         self.labels, self.directions = cluster(rows, firsts)
         self.sizes = double(np.bincount(self.labels))
         kernel, own = _kernel(self.directions, known, self.sizes), len(self.sizes)
-        features, self.duals = _factor(kernel[:own], self.directions, self.sizes, stage.features)
+        features, self.duals, positive_duals = _factor(
+            kernel[:own], self.directions, self.sizes, stage.features
+        )
         if len(known):
-            extended = whole(kernel @ self.duals)
-            ratio = dot(self.duals, features) / max(dot(self.duals, extended[:own]), 1)
+            extended = whole(kernel @ positive_duals)
+            ratio = dot(features, extended[:own]) / max(dot(extended[:own], extended[:own]), 1)
             features = whole(np.vstack([features, extended[own:] * ratio]))
         features = np.rint(features / sqrt(max((features * features).sum(axis=1).max(), 1)) * LENGTH)
         self.features, self.known = features[:own], features[own:]
@@ -91,15 +93,18 @@ def _standard(matrix: Matrix, sizes: Matrix) -> Matrix:
     return matrix
 
 
-def _factor(kernel: Matrix, directions: Matrix, sizes: Matrix, most: int) -> tuple[Matrix, Matrix]:
-    """U and Z, at most `most` wide, such that U U' is near the positive part of K* and U'Z near diagonal."""
+def _factor(kernel: Matrix, directions: Matrix, sizes: Matrix, most: int) -> tuple[Matrix, ...]:
+    """U, Z and Zp, at most `most` wide. U U' is near the positive part of K*, and U'Z near diagonal."""
     roots, count = np.sqrt(sizes), len(sizes)
     weighted = whole(kernel * roots[:, None] * roots)
     probes = np.vstack([directions.T, np.eye(min(count, most), count)])[: min(count, most)] * roots
     basis = orthonormal(whole_rows(probes) @ weighted)
     gram = whole(whole(basis @ weighted) @ basis.T)
-    gram = whole(gram * FULL + sign(gram) @ gram)
+    positive = sign(gram) + FULL * np.eye(len(gram))
+    gram = whole(positive @ gram)
     gram = whole(gram + gram.T + RIDGE * np.eye(len(gram)))
     inverse_root = whole(whitener(gram))
     features = whole((whole(inverse_root @ gram) @ basis).T / roots[:, None])
-    return features, whole((inverse_root @ basis).T * roots[:, None])
+    rows = inverse_root, whole(inverse_root @ positive)
+    duals, positive_duals = (whole((own @ basis).T * roots[:, None]) for own in rows)
+    return features, duals, positive_duals

@@ -56,28 +56,35 @@ def described(rows: Rows, known: Rows, firsts: Indices, count: int) -> Centres:
     labels, directions = cluster(rows, firsts)
     sizes, k = double(np.bincount(labels)), len(directions)
     kernel = _kernel(product(np.vstack([directions, known]), directions.T), sizes)
-    features, duals = _factored(kernel[:k], np.hstack([directions, np.eye(k)]).T[: min(k, count)], sizes)
+    start = np.hstack([directions, np.eye(k)]).T[: min(k, count)]
+    features, duals, positive_duals = _factored(kernel[:k], start, sizes)
     if len(known):  # Nystrom's extension, at the scale that it would give the centres.
-        extended = exact.whole(product(kernel, duals))
-        gain = exact.dot(duals, features) / max(exact.dot(duals, extended[:k]), 1)
+        extended = exact.whole(product(kernel, positive_duals))
+        gain = exact.dot(features, extended[:k]) / max(exact.dot(extended[:k], extended[:k]), 1)
         features = exact.whole(np.vstack([features, extended[k:] * gain]))
     longest = np.sqrt(max((features * features).sum(1).max(), 1))
     features = (features / longest * LENGTH).round()
     return Centres(labels, sizes, directions, features[:k], duals, features[k:])
 
 
-def _factored(kernel: Matrix, start: Matrix, sizes: Matrix) -> tuple[Matrix, Matrix]:
-    """Features and duals, from a Cholesky factor of the kernel within the span of K `start`'."""
+def _factored(kernel: Matrix, start: Matrix, sizes: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    """Features, from a Cholesky factor of the kernel within the span of K `start`'; their duals; and the
+    part of those that the kernel takes back to the features."""
     roots = np.sqrt(sizes)
     weighted = exact.whole(kernel * roots[:, None] * roots)
     basis = exact.orthonormal(product(exact.whole_rows(start * roots), weighted))
     gram = exact.whole(exact.whole(product(basis, weighted)) @ basis.T)
-    # Ranks give the kernel negative eigenvalues. G + sign(G) G has only the others.
-    gram = exact.whole(gram * exact.FINE + exact.polar(gram, SIGN_STEPS) @ gram)
-    gram = exact.whole(gram + gram.T + RIDGE * np.eye(len(gram)))
+    # Ranks give the kernel negative eigenvalues. sign(G) + I projects onto the others.
+    identity = np.eye(len(gram))
+    positive = exact.polar(gram, SIGN_STEPS) + exact.FINE * identity
+    gram = exact.whole(positive @ gram)
+    gram = exact.whole(gram + gram.T + RIDGE * identity)
     whitener = exact.whole(exact.whitener(gram))
-    features = (exact.whole(whitener @ gram) @ basis).T / roots[:, None]
-    return exact.whole(features), exact.whole((whitener @ basis).T * roots[:, None])
+    return (
+        exact.whole((exact.whole(whitener @ gram) @ basis).T / roots[:, None]),
+        exact.whole((whitener @ basis).T * roots[:, None]),
+        exact.whole((exact.whole(whitener @ positive) @ basis).T * roots[:, None]),
+    )
 
 
 def _kernel(products: Rows, sizes: Matrix) -> Matrix:
