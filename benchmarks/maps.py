@@ -97,36 +97,36 @@ def baseline_step(problem: Problem, matrix: Any, index: int, size: int) -> float
     return seconds
 
 
-def speed(name: str, data: Path, samples: int) -> None:
+def speed(name: str, data: Path, samples: int, *, with_paper: bool) -> None:
     trial = load(name, data)
     print(
         f"{name}: {len(trial.split.x):,} rows a side, widths {[a.shape[1] for a in trial.features.values()]}"
     )
     fitted, default = timed(trial.fit, "population")
     print(f"  the default: {default:.1f} s, FOSCTTM {trial.scores(fitted)['foscttm']:.4f}; {peak():.2f} GiB")
+    print(f"  paired: FOSCTTM {trial.paired():.4f}")
     prepared, preparing = timed(trial.prepared, "paper")
-    problem = prepared.problem
-    fit, fitting = timed(aligners()["paper"].align, problem, SETTINGS)
-    ours, assignments = preparing + fitting, len(fit.witnesses["paper-columns"])
-    found = trial.scores(prepared.fitted(fit.map))["foscttm"]
-    print(f"  paper: {ours:.1f} s, FOSCTTM {found:.4f}, {assignments} assignments; {peak():.2f} GiB so far")
+    problem, times, assignments = prepared.problem, [default], SETTINGS.steps
+    if with_paper:
+        fit, fitting = timed(aligners()["paper"].align, problem, SETTINGS)
+        times, assignments = [default, preparing + fitting], len(fit.witnesses["paper-columns"])
+        found = trial.scores(prepared.fitted(fit.map))["foscttm"]
+        print(f"  paper: {times[1]:.1f} s, FOSCTTM {found:.4f}, {assignments} assignments; {peak():.2f} GiB")
 
     size = problem.size(SETTINGS.batch)
     restart, target, reached = np.mean(
         [baseline_restart(problem, index, size) for index in range(samples)], 0
     )
     print(f"  mean objective: MPOpt {target:.6f}, tabu {reached:.6f}")
-    step = np.mean([baseline_step(problem, fit.map, index, size) for index in range(samples)])
+    step = np.mean([baseline_step(problem, fitted.matrix, index, size) for index in range(samples)])
     opening = preparing + math.ceil(problem.size() / size) * step
     baseline = opening + SETTINGS.restarts * restart + SETTINGS.steps * step
     threads = min(library["num_threads"] for library in threadpool_info())
     strict = (
         opening + math.ceil(SETTINGS.restarts / threads) * restart + min(assignments, SETTINGS.steps) * step
     )
-    print(f"  baseline, scaled: {baseline:,.0f} s. Ratios: {baseline / default:.1f}x, {baseline / ours:.1f}x")
-    print(
-        f"  strict, {threads} threads: {strict:,.0f} s. Ratios: {strict / default:.1f}x, {strict / ours:.1f}x"
-    )
+    for label, seconds in (("baseline, scaled", baseline), (f"strict, on {threads} threads", strict)):
+        print(f"  {label}: {seconds:,.0f} s. Ratios: {', '.join(f'{seconds / own:.1f}x' for own in times)}")
 
 
 def main() -> None:
@@ -134,11 +134,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
     parser.add_argument("--samples", type=int, default=2)
+    parser.add_argument("--default-only", action="store_true", help="leave out our version of the paper")
     options = parser.parse_args()
     warm_up = Trial(*planted(100)[:2], 0).prepared("paper").problem
     aligners()["paper"].align(warm_up, SolverSettings(restarts=1))
     for name in options.inputs:
-        speed(name, options.data, options.samples)
+        speed(name, options.data, options.samples, with_paper=not options.default_only)
 
 
 if __name__ == "__main__":

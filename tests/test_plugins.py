@@ -315,7 +315,7 @@ def test_replay_says_that_it_does_not_check_the_fit_of_an_unknown_aligner(record
         done = command(ROOT, "replay", "verify", record)
         assert done.returncode == AGREES, done.stdout
         said = " ".join(done.stdout.split())
-        assert "how these maps were fitted, as replay does not know their aligners: mirror" in said
+        assert "only their scores are checked, as replay does not know their aligners: mirror" in said
 
 
 def test_replay_checks_the_scores_of_an_unknown_aligner(records, tmp_path):

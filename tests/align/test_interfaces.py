@@ -159,7 +159,8 @@ def test_the_estimator_names_what_is_wrong():
     for model, x, pairs, message in [
         (Rosetta(), with_value(X, 3, np.nan), None, "NaN"),
         (Rosetta(), with_value(X, 3, 0), None, "row 3 is all zeros"),
-        (Rosetta(), X[:10], None, "fewer rows than clusters"),
+        (Rosetta(method="paper"), X[:10], None, "fewer rows than clusters"),
+        (Rosetta(), X[:1], None, "needs 2 of each"),
         (Rosetta(), X, [(0, 240)], "not there"),
         (Rosetta(method="best"), X, None, "method"),
         (Rosetta(random_state=-1), X, None, "random_state"),

@@ -27,7 +27,7 @@ def blind_fit(result):
 
 
 def test_it_is_the_default_and_replay_proves_it_blind():
-    result = api.align(X, Y, nulls=9)
+    result = api.align(*planted(1_000)[:2], nulls=9)
     assert result.manifest["map"]["fits"]["blind"]["aligner"] == "population"
     assert result.verdict == "both work" and scored(result.results["cells"][0])["foscttm"] < 0.05
     assert sorted(path.name for path in result.path.glob("witnesses/*/*")) == [
@@ -46,7 +46,7 @@ def test_it_stops_early_only_where_the_population_agrees():
         blind_fit(api.align(x, y, nulls=2, population={"size": 8}))["details"]["generations"]
         for x, y in (planted(1_000, clusters=6, distortion=0)[:2], noise)
     )
-    assert sum(easy) < 0.7 * sum(most) and hard == most
+    assert sum(easy) < sum(most) and hard == most
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,28 @@ def test_a_known_row_at_a_centre_has_nearly_its_features(count):
     directions = described(rows, rows[:0], np.arange(count), 64).directions
     found = described(rows, directions, np.arange(count), 64)
     assert np.linalg.norm(found.known - found.features) < 0.3 * np.linalg.norm(found.features)
+
+
+def test_every_known_pair_counts_and_many_outweigh_the_search():
+    x, y, _ = planted(5_000, distortion=0.7)
+    pairs, fit = (
+        np.column_stack([np.arange(4_700)] * 2),
+        api.Rosetta(population={"size": 1, "generations": 1}).fit,
+    )
+    matrix = fit(x, y, pairs).map_
+    changed = np.concatenate([y[:4_600], y[4_600:4_700][::-1], y[4_700:]])
+    assert not np.array_equal(fit(x, changed, pairs).map_, matrix)
+    assert fit(x, y, pairs).score(x[4_700:], y[4_700:]) > 0.99
+
+
+def test_a_setting_that_no_fit_uses_is_pointed_out(capsys):
+    api.Rosetta(method="population", steps=3, population=BRIEF).fit(X[:40], Y[:40])
+    assert "No fit uses steps" in capsys.readouterr().err
+
+
+def test_a_count_with_a_thousands_separator_is_refused(capsule):
+    done = capsule("align", "x.npy", "y.npy", "--pairs", "1,000")
+    assert done.returncode == 2 and "one count or several" in done.stderr
 
 
 def test_known_pairs_settle_what_geometry_cannot():

@@ -83,11 +83,9 @@ SEARCHED = {
 
 
 def centred_by_every_row(features, sides):
-    def centred(_, rows, side):
-        mean = linear.mean_direction(features[side] if side in sides else rows)
-        return linear.prepare(rows, mean), mean
-
-    return wrapped(fitting.centred, centred)
+    return wrapped(
+        fitting._mean, lambda mean, rows, side: mean(features[side] if side in sides else rows, side)
+    )
 
 
 def every_x_in_the_mean(problem, features, *rest):

@@ -46,8 +46,8 @@ class Spy:
         return rated._replace(objectives=breeding.cosines(rated.candidates, self.candidate())[:, 0])
 
 
-def a_true_start(spy):
-    spy.starts = lambda candidates: np.concatenate([spy.candidate(), candidates[1:]])
+def starts_near_the_truth(spy):
+    spy.starts = lambda candidates: level.normalised(candidates + spy.candidate())
     return ExitStack()
 
 
@@ -90,7 +90,7 @@ def test_a_spy_that_only_watches_changes_nothing(honest, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "cheat",
     [
-        a_true_start,
+        starts_near_the_truth,
         clusters_around_well_matched_rows,
         survivors_nearest_the_truth,
         a_consensus_of_the_truest,

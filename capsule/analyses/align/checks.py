@@ -19,12 +19,8 @@ def check_items(manifest: MapManifest, items: Items) -> None:
     if isinstance(sets, DesignSets):
         _point_out_copies(manifest.experiment, sets.population, items)
     check_fits(manifest.experiment, sets, (0, 0))
-    searches = any(fit.aligner == "search" for fit in manifest.experiment.fits.values())
-    if searches and not manifest.map.method and manifest.map.aligner == "search":
-        say(
-            f"The method is search, since the population search has no {listed(manifest.map.tuned)}. "
-            "Leave that out to use it, and to let replay prove that the fit was blind."
-        )
+    if remark := manifest.map.remark({fit.aligner for fit in manifest.experiment.fits.values()}):
+        say(remark)
 
 
 def check_fits(experiment: Experiment, sets: RowSets, widths: tuple[int, int]) -> None:

@@ -31,6 +31,8 @@ def _pairs(text: str | None) -> int | list[int] | str | None:
             f"--pairs is a count or a file, and {text} is neither. Give 0 or more, several counts such as "
             "0,10,100, or a file's path."
         )
+    if re.fullmatch(r"[1-9]\d{0,2}(,0\d\d)+", text):
+        raise InputError(f"--pairs {text} could be one count or several. Write each with no commas inside.")
     if len(set(counts := [int(count) for count in text.split(",")])) < len(counts):
         raise InputError(f"--pairs {text} has a count twice. Give distinct counts.")
     return counts
@@ -46,7 +48,8 @@ def align(
         Literal["population", "paper", "search"] | None,
         typer.Option(
             help="paper is the Rosetta paper's method, and search is that beside a challenger. --clusters, "
-            "--restarts, --batch and --steps set those two.  [default: population, or search if you set one]"
+            "--restarts, --batch and --steps set those two.  "
+            "[default: population, or search if you change one]"
         ),
     ] = None,
     pairs: Annotated[

@@ -20,6 +20,7 @@ from capsule.parallel import repeatable
 from capsule.solvers.arrays import Indices, Matrix
 from capsule.solvers.linear import check_rows
 from capsule.strict import plain, validated
+from capsule.terminal import say
 
 _DEFAULT = MapSettings()
 
@@ -105,6 +106,8 @@ class Rosetta(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not isinstance(seed, int) or not 0 <= seed < 2**63:
             raise InputError(f"random_state must be an integer from 0 to 2^63 - 1, not {seed!r}.")
         settings = validated(MapSettings, given, "Rosetta")
+        if remark := settings.remark({settings.aligner}):
+            say(remark)
         x_rows, y_rows, aligner = _rows(X, "X"), _rows(y, "Y"), aligners()[settings.aligner]
         rows = split.unpaired(len(x_rows), len(y_rows), _known(pairs, len(x_rows), len(y_rows)))
         aligner.check((len(rows.x), x_rows.shape[1]), (len(rows.y), y_rows.shape[1]), settings)

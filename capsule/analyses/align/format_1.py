@@ -8,6 +8,7 @@ from capsule.analyses.align.metrics import CUTOFFS
 from capsule.analyses.align.rows.settings import SCORED
 from capsule.analyses.align.summary import of_view_pair
 from capsule.study.manifest import Json, by_view_pair
+from capsule.terminal import say
 
 SOLVER_KEYS = ("method", "clusters", "restarts", "batch", "steps", "effort", "search")
 SPLIT_KEYS = ("holdout", "pairs", "labels", "nulls", "margin")
@@ -16,6 +17,8 @@ DESIGN_KEYS = ("seed", "selection", "sets", "fits", "scores", "effects", "bootst
 
 def pinned_settings(study: MapManifest) -> Json:
     """`[map]` as it was written, with every default filled in."""
+    if not study.map.method and any(fit.aligner == "population" for fit in study.experiment.fits.values()):
+        say('This study was locked when the default method was search. Set method = "search" to keep it.')
     given = study.map.model_dump(mode="json", exclude_none=True, by_alias=True)
     given = {"method": "search"} | given | study.map.recorded_split().model_dump(mode="json")
     pinned = {key: given[key] for key in SOLVER_KEYS + (() if study.map.design else SPLIT_KEYS)}

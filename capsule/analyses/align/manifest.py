@@ -21,7 +21,8 @@ from capsule.analyses.align.experiment import (
 )
 from capsule.analyses.align.metrics import CUTOFFS, metrics
 from capsule.analyses.align.rows.settings import SCORED, TRAINING, UNPAIRED, Design, HeldPart, SplitSettings
-from capsule.analyses.align.solver_settings import Method, Population, SolverSettings
+from capsule.analyses.align.solver_settings import Method, PopulationSettings, SolverSettings
+from capsule.errors import listed
 from capsule.names import ViewName
 from capsule.strict import Model, Strict, one_of
 from capsule.study.manifest import SIDES, Json, Manifest, recorded_name
@@ -155,6 +156,18 @@ class MapSettings(SplitSettings, SolverSettings):
         implied = self.tuned and not (self.population or self.baselines)
         return self.method or ("search" if implied else "population")
 
+    def remark(self, used: set[str]) -> str | None:
+        """On settings that chose the method, or that none of these aligners reads."""
+        tuned = listed(self.tuned) if self.tuned else None
+        if "search" in used and not self.method and self.aligner == "search":
+            return (
+                f"The method is search, since the population search has no {tuned}. "
+                "Leave that out to use it, and to let replay prove that the fit was blind."
+            )
+        if tuned and "population" in used and not used & {"paper", "search"}:
+            return f"No fit uses {tuned}: only the methods paper and search do."
+        return None
+
     @property
     def fewer_pairs(self) -> list[int]:
         """The counts of a curve, but for the largest, which is the split's."""
@@ -180,7 +193,7 @@ class MapSettings(SplitSettings, SolverSettings):
         decided = [parts["decision"].metric] if "decision" in parts else []
         chosen = list(dict.fromkeys([*USUAL_METRICS, *self.metrics, *decided]))
         used = any(fit.aligner == "population" for fit in parts["fits"].values())
-        population = (self.population or Population()) if used else None
+        population = (self.population or PopulationSettings()) if used else None
         solver = _narrowed(self, SolverSettings).model_copy(update={"population": population})
         return Experiment(solver=solver, near_copies=self.near_copies, metrics=chosen, **parts)
 

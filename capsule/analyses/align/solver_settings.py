@@ -44,7 +44,7 @@ class Search(Strict):
         return self
 
 
-class Population(Strict):
+class PopulationSettings(Strict):
     size: Count = 64
     generations: Count = 12
 
@@ -57,4 +57,4 @@ class SolverSettings(Strict):
     effort: Annotated[StrictInt, Field(ge=1, le=10**9)] = 80_000
     unequal_sides: Literal["cut"] | None = None  # What `paper` did in format 1.
     search: Search = Search()
-    population: Population | None = None  # An experiment has it exactly if some fit uses it.
+    population: PopulationSettings | None = None  # An experiment has it exactly if some fit uses it.

@@ -19,7 +19,7 @@ from replay.align.rows import Matrix
 from replay.deadline import Deadline
 
 COUPLING_STEPS, LAST_COUPLING_STEPS = 3, 8
-KNOWN_PAIRS_OFFSET = 150  # Each of p known pairs weighs 1 / (p + this).
+KNOWN_PAIR_WEIGHT = 1 / 160
 MOST_ALIKE = 0.92
 
 
@@ -78,7 +78,7 @@ class Level:
         self._x_features, self._y_features = single(self.x.features), single(self.y.features)
         self._known, self._known_weight = (
             self.x.known.T @ self.y.known,
-            1 / (len(self.x.known) + KNOWN_PAIRS_OFFSET),
+            KNOWN_PAIR_WEIGHT,
         )
 
     def couple(self, candidates: Matrix, scalings: Matrix, steps: int) -> Coupling:

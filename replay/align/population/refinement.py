@@ -9,7 +9,7 @@ from replay.align.population.arithmetic import FULL, LENGTH, NORM, double, round
 from replay.align.population.coupling import ROW_MASS, STEPS_AN_OCTAVE, Coupling
 from replay.align.population.draws import Draws
 from replay.align.population.factors import sign
-from replay.align.population.level import KNOWN_PAIRS_OFFSET, Level
+from replay.align.population.level import KNOWN_PAIR_WEIGHT, Level
 from replay.align.population.side import Side
 from replay.align.rows import Indices, Matrix
 
@@ -38,7 +38,7 @@ def refine(consensus: Matrix, level: Level) -> Matrix:
             problem.deadline.check()
             plan = _plan(rounded(x_fine[x_batch] @ rotation, NORM) @ y_fine[y_batch].T, sharpness)
             cross += double(x_rows[x_batch]).T @ double(rounded(plan @ y_rows[y_batch], CARRIED_GRID))
-        cross += (double(x_known).T @ double(y_known)) * (mass / (len(x_known) + KNOWN_PAIRS_OFFSET))
+        cross += (double(x_known).T @ double(y_known)) * (mass * KNOWN_PAIR_WEIGHT)
     return polar(cross / (mass * LENGTH**2))
 
 

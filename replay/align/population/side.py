@@ -9,7 +9,7 @@ from replay.align.population.pieces import in_pieces
 from replay.align.rows import Matrix
 from replay.deadline import Deadline
 
-MOST_SEARCHED, MOST_KNOWN = 8_192, 4_096
+MOST_SEARCHED = 8_192
 FIRST_AXES, FIRST_STEPS = 128, 24
 ALL_AXES, LAST_STEPS = 256, 4
 VARIANCE_FLOOR = 2.0**-9
@@ -23,7 +23,7 @@ class Side:
         width = stored.shape[1]
         sums = in_pieces(lambda piece: unit(stored[piece], FULL).sum(axis=0), len(stored), width, deadline)
         self._mean = sum(sums, np.zeros(width)) / len(stored)
-        self.rows, self.known = self.centred(stored), self.centred(known[:MOST_KNOWN])
+        self.rows, self.known = self.centred(stored), self.centred(known)
         self.searched = self.rows[:MOST_SEARCHED]
         self._axes, self._variances = self._principal_axes(draws)
         self._described: dict[tuple[int, int], tuple[Matrix, Matrix]] = {}

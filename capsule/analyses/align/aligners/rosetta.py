@@ -29,7 +29,7 @@ def check(x: Shape, y: Shape, settings: SolverSettings) -> None:
         raise InputError(
             f"There are fewer rows than clusters: the fit gets {x_rows:,} rows of x and {y_rows:,} of y, "
             f"for {settings.clusters} clusters. Known and held-out pairs, and copies, are not among them. "
-            "Give more rows, or ask for fewer clusters."
+            "The paper's method, also as a baseline, needs more rows or fewer clusters."
         )
     if settings.batch < settings.clusters:
         raise InputError(

@@ -17,7 +17,7 @@ from capsule.solvers.arrays import Array, Matrix, double, namespace, on_host, pl
 CANDIDATE_LENGTH = 2.0**12
 SINKHORN_STEPS, LAST_SINKHORN_STEPS = 3, 8
 SCORES_AT_ONCE = 2**17  # They stay in a processor's cache.
-PAIRS_FOR_HALF = 150  # So many known pairs weigh half as much as all other rows.
+PAIR_WEIGHT = 1 / 160  # That of a known pair, against all the matched rows together.
 
 
 class Rated(NamedTuple):
@@ -49,8 +49,7 @@ class Level:
         self._sharpness = float(np.float32(sharpness * transport.STEPS_IN_AN_OCTAVE * LENGTH / spread))
         self.known = x.known.T @ y.known
         self.shape = self.known.shape
-        self._pull = 1 / (len(x.known) + PAIRS_FOR_HALF)
-        self._pulled = self.placed(self.known * (self._pull * len(x.labels) * transport.PLAN_ROW))
+        self._pulled = self.placed(self.known * (PAIR_WEIGHT * len(x.labels) * transport.PLAN_ROW))
 
     def placed(self, array: Array) -> Array:
         return place(array, self.device)
@@ -72,7 +71,7 @@ class Level:
         objectives = transport.value(coupling, self._sharpness, self.x.sizes, self.y.sizes)
         if len(self.x.known):
             known = on_host(double(rated)).reshape(len(rated), -1) @ self.known.ravel()
-            objectives += known * (self._pull * self._sharpness / (LENGTH * transport.STEPS_IN_AN_OCTAVE))
+            objectives += known * (PAIR_WEIGHT * self._sharpness / (LENGTH * transport.STEPS_IN_AN_OCTAVE))
         return Rated(candidates, objectives)
 
     def _couple(self, candidates: Array, scalings: Array, steps: int) -> transport.Coupling:

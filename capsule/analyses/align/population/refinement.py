@@ -4,7 +4,7 @@ import numpy as np
 
 from capsule import draws
 from capsule.analyses.align.population import transport
-from capsule.analyses.align.population.level import PAIRS_FOR_HALF, Level
+from capsule.analyses.align.population.level import PAIR_WEIGHT, Level
 from capsule.analyses.align.population.sides import LENGTH, MOST_AXES, Rows, WholeSide
 from capsule.solvers import exact
 from capsule.solvers.arrays import Array, Indices, Matrix, double, on_host, product, single
@@ -36,7 +36,7 @@ def refined(x: WholeSide, y: WholeSide, level: Level, candidate: Array) -> Matri
         last = step == len(SHARPNESSES) - 1
         factor = single((exact.polar(covariance, POLAR_STEPS) * 2.0**-7).round())
         u, v = (double(side.known if last else components(side, side.known)) for side in (x, y))
-        known, covariance = level.placed(product(u.T, v) * (weight / (len(u) + PAIRS_FOR_HALF))), 0
+        known, covariance = level.placed(product(u.T, v) * (weight * PAIR_WEIGHT)), 0
         for x_batch, y_batch in zip(_batches(x, step, batches), _batches(y, step, batches), strict=True):
             rows = x.rows[x_batch], y.rows[y_batch]
             u, v = level.placed(components(x, rows[0])), level.placed(components(y, rows[1]))

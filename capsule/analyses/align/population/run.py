@@ -8,13 +8,15 @@ from capsule.analyses.align.aligners import Alignment, Gate, Problem
 from capsule.analyses.align.population import final, refinement, search, stages
 from capsule.analyses.align.population.centres import Centres
 from capsule.analyses.align.population.level import normalised
-from capsule.analyses.align.population.sides import MOST_KNOWN, WholeSide
-from capsule.analyses.align.solver_settings import Population, SolverSettings
+from capsule.analyses.align.population.sides import WholeSide
+from capsule.analyses.align.solver_settings import PopulationSettings, SolverSettings
+from capsule.errors import InputError
 from capsule.parallel import each
 from capsule.solvers.arrays import Array, Matrix, product
 from capsule.solvers.linear import polar
 
 NAME = "population"
+MOST_KNOWN, GATE_PAIRS = 100_000, 4_096
 GATE_TOLERANCE = 0.03  # Bits. Objectives this close change places from one clustering to the next.
 
 
@@ -24,8 +26,13 @@ def _sides(problem: Problem) -> list[WholeSide]:
 
 
 def align(problem: Problem, settings: SolverSettings) -> Alignment:
+    if len(problem.known_x) > MOST_KNOWN:
+        raise InputError(
+            f"The population search takes at most {MOST_KNOWN:,} known pairs, and there are "
+            f"{len(problem.known_x):,}. Give fewer, or use the method paper."
+        )
     x, y = _sides(problem)
-    effort = settings.population or Population()
+    effort = settings.population or PopulationSettings()
     level, survivors, generations = search.bred(x, y, effort, problem.device, problem.begin)
     problem.begin("Choosing among the maps")
     level, rated = final.judged(x, y, level, survivors[: stages.FINAL.survivors])
@@ -46,7 +53,7 @@ def gate(
     x, y = _sides(problem)
     level = stages.Levels(x, y, stages.FINAL, "gate", problem.device)[0]
     x_rows, y_rows = next(iter(pairs))
-    start = _features(x, level.x, x_rows[:MOST_KNOWN]).T @ _features(y, level.y, y_rows[:MOST_KNOWN])
+    start = _features(x, level.x, x_rows[:GATE_PAIRS]).T @ _features(y, level.y, y_rows[:GATE_PAIRS])
     candidates = level.improved(normalised(level.placed(start[None])), search.FIRST_STEPS).candidates
     level, rated = final.judged(x, y, level, candidates)
     objective = float(rated.objectives[0])

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from capsule.analyses.align.population import breeding, stages
 from capsule.analyses.align.population.level import Level, normalised
 from capsule.analyses.align.population.sides import WholeSide
-from capsule.analyses.align.solver_settings import Population
+from capsule.analyses.align.solver_settings import PopulationSettings
 from capsule.solvers import exact
 from capsule.solvers.arrays import Array
 
 STARTS_A_SURVIVOR = 4
 FIRST_STEPS, PARENT_STEPS, CHILD_STEPS = 10, 6, 5
 AGREED, PATIENCE = 0.9, 4
-_USUAL = Population()
+_USUAL = PopulationSettings()
 
 
 def bred(
-    x: WholeSide, y: WholeSide, settings: Population, device: str, begin: Callable[[str], None]
+    x: WholeSide, y: WholeSide, settings: PopulationSettings, device: str, begin: Callable[[str], None]
 ) -> tuple[Level, Array, list[int]]:
     """The last level, its survivors, best first, and how many generations each stage took."""
     level: Level | None = None

@@ -11,7 +11,6 @@ from capsule.solvers.arrays import Matrix, double, product, single
 
 LENGTH = 2.0**11  # Of a row. The product of two such rows is exact in float32.
 MOST_SEARCHED = 8_192
-MOST_KNOWN = 4_096
 # The search depends on how well the leading axes are whitened. The others matter only as a space.
 SEARCHED_AXES, AXIS_STEPS = 128, 24
 MOST_AXES, LATE_STEPS = 256, 4
@@ -28,7 +27,7 @@ class WholeSide:
         self.name, self.seed = name, seed
         sums = each(lambda block: exact.unit(rows[block], exact.FINE).sum(0), blocks(len(rows), 256))
         self._mean = np.sum(sums, axis=0) / len(rows)
-        self.rows, self.known = self.centred(rows), self.centred(known[:MOST_KNOWN])
+        self.rows, self.known = self.centred(rows), self.centred(known)
         self._axes, self._variances = self._principal_axes()
 
     def centred(self, stored: NDArray[Any]) -> Rows:

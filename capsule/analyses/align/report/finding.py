@@ -50,8 +50,8 @@ CANNOT = {
     "investigate": "That the blind fit works, or that it fails.",
 }
 NOT_PROVED_UNPICKED = (
-    "That the seed and the settings were not picked for their result. Replay repeats the population search, "
-    "which proves it blind, and “capsule rerun” tries other seeds."
+    "That the seed, settings, row order and features were not picked for their result. Replay repeats "
+    "the population search, which proves it blind, and “capsule rerun” tries other seeds."
 )
 NOT_UNIVERSAL = (
     "That other models or other data would agree. A new seed tries the solver again, and not the encoders."
