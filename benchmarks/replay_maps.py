@@ -68,6 +68,8 @@ def needed(record: Path) -> Floor:
         files = (record / "witnesses" / cell["name"]).iterdir()
         # A baseline's witnesses, whose names have a dot, are not counted.
         shapes = {path.stem: np.load(path, mmap_mode="r").shape for path in files if "." not in path.stem}
+        if "restart-x-labels" not in shapes:
+            sys.exit(f"{record}: the floor is listed only for the methods paper and search.")
         rows = cell["fits"]["blind"]["rows"] | {"scored": cell["scored_pairs"]}
         _add_fit(floor, settings["solver"], rows, shapes)
         if result.manifest["paired"]:
